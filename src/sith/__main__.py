@@ -1,0 +1,3 @@
+from sith.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The error that users can mend, and the checks that several modules share."""
+
+from collections.abc import Collection
+from numbers import Integral
+
+
+class SithError(Exception):
+    """Something the user can mend. The message gives the cause, the place and the remedy."""
+
+    __module__ = "sith"
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise SithError(f"{value!r} is not a valid {option}. Choose from: {', '.join(choices)}.")
+
+
+def check_integer(option: str, value: object, minimum: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise SithError(f"{option} is {value!r}. Give a whole number from {minimum} up.")
+
+
+def too_many(faulty: int, total: int) -> bool:
+    """A stray faulty line is skipped; more than a tenth of them means that the input itself is wrong."""
+    return faulty > max(1, total // 10) or faulty == total > 0
+
+
+def first_line(error: BaseException) -> str:
+    """The gist of another library's error, fit for the middle of a message."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:200].rstrip(". ") if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: hulls, their overlap, and projections to the plane."""

@@ -1,0 +1,34 @@
+"""`sith.project`: points of any dimension, brought to the plane."""
+
+from typing import Any
+
+import numpy as np
+
+from sith.errors import check_choice, check_integer
+from sith.geometry.pca import pca
+from sith.geometry.points import as_points, first_copies
+from sith.geometry.tsne import tsne
+
+PLANAR_SPACES = ("tsne", "pca")
+
+
+def to_plane(points: np.ndarray, space: str, seed: int) -> np.ndarray:
+    """`project` without the checks."""
+    copies = first_copies(points)
+    if not copies.any():
+        return np.zeros((len(points), 2))
+    mean = points.mean(axis=0, dtype=np.float64)
+    plane = tsne(points - mean.astype(points.dtype), seed) if space == "tsne" else pca(points - mean)
+    # Equal points must land together. Rounding would part them, and give a one-point hull a size.
+    return plane[copies]
+
+
+def project(points: Any, space: str = "tsne", seed: int = 0) -> np.ndarray:
+    """Project (n, d) points, as given, to (n, 2) with "tsne" or "pca".
+
+    t-SNE starts from PCA, with perplexity min(30, (n - 1) / 3). Only large problems, which go to openTSNE,
+    draw on `seed`.
+    """
+    check_choice("space", space, PLANAR_SPACES)
+    check_integer("seed", seed, 0)
+    return to_plane(as_points(points, "points"), space, seed)

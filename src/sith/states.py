@@ -1,0 +1,93 @@
+"""One sentence's token states at every level."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from sith.errors import SithError, check_integer
+
+STACKS = ("encoder", "decoder")
+
+
+def as_numbers(value: Any, name: str) -> np.ndarray:
+    """An array of float32 or better, from an array, a tensor, or a list of either."""
+    if hasattr(value, "detach"):  # A torch tensor, recognised without importing torch.
+        tensor = value.detach().cpu()
+        value = (tensor if tensor.element_size() >= 4 else tensor.float()).numpy()
+    elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        value = [as_numbers(part, name) for part in value]
+    try:
+        array = np.asarray(value)
+        precision = np.float32 if array.dtype in (np.float16, np.float32) else np.float64
+        return array.astype(precision, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        raise SithError(f"{name} is not an array of real numbers. Give rows of equal length.") from None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class States:
+    """One sentence, from any model. Give either stack or both.
+
+    A stack is an array or tensor of (layers + 1, tokens, d): the first layer's input, and then each layer's
+    output. Leave padding out. `*_tokens` is each token's text, for figures. `*_content` is False for the
+    tokens that `tokens="content"` leaves out; by default all count as content.
+    """
+
+    encoder: Any = None
+    decoder: Any = None
+    _: KW_ONLY
+    encoder_tokens: Sequence[str] | None = None
+    decoder_tokens: Sequence[str] | None = None
+    encoder_content: Any = None
+    decoder_content: Any = None
+    text: str = ""
+    output: str = ""
+    line: int | None = None  # by default, its place among the sentences measured
+
+    def __post_init__(self) -> None:
+        if self.encoder is None and self.decoder is None:
+            raise SithError("States holds no stack. Give encoder=, decoder= or both.")
+        if self.line is not None:
+            check_integer("line", self.line, 1)
+        for stack in self._stacks():
+            self._check(stack)
+        if len({levels.shape[2] for levels in self._stacks().values()}) > 1:
+            raise SithError(
+                f"The encoder is {self.encoder.shape[2]} wide and the decoder {self.decoder.shape[2]}, so "
+                "their hulls share no space. Measure each stack in States of its own."
+            )
+
+    def _check(self, stack: str) -> None:
+        levels = as_numbers(getattr(self, stack), stack)
+        if levels.ndim != 3 or len(levels) < 2 or levels.shape[2] == 0:
+            raise SithError(
+                f"{stack} has shape {levels.shape}. Give one sentence as (layers + 1, tokens, d), the first "
+                "layer's input first, with no batch axis."
+            )
+        count = levels.shape[1]
+        tokens, content = getattr(self, f"{stack}_tokens"), getattr(self, f"{stack}_content")
+        for suffix, given in (("tokens", tokens), ("content", content)):
+            if given is not None and len(given) != count:
+                raise SithError(
+                    f"{stack}_{suffix} has {len(given)} entries, but {stack} has {count} tokens. "
+                    "Give one for each token."
+                )
+        mask = np.ones(count, bool) if content is None else as_numbers(content, f"{stack}_content") != 0
+        object.__setattr__(self, stack, levels)
+        object.__setattr__(self, f"{stack}_content", mask)
+        if tokens is not None:
+            object.__setattr__(self, f"{stack}_tokens", [str(token) for token in tokens])
+
+    def _stacks(self) -> dict[str, np.ndarray]:
+        return {stack: getattr(self, stack) for stack in STACKS if getattr(self, stack) is not None}
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{stack}={levels.shape}" for stack, levels in self._stacks().items())
+        return f"States({shapes}, text={self.text!r})"
+
+
+def depths_of(states: States) -> dict[str, int]:
+    """The number of layers in each stack that is present."""
+    return {stack: len(levels) - 1 for stack, levels in states._stacks().items()}
