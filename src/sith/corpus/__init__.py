@@ -1,0 +1,1 @@
+"""Users' text files in, numbered lines out."""

@@ -1,0 +1,111 @@
+"""A run's text: the source lines, each with its reference and its forced output."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sith.corpus.formats import format_of
+from sith.corpus.reading import Column, Reader, Source, is_path
+from sith.errors import SithError, check_integer
+from sith.wording import counted
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int  # from 1; in a table, the data row
+    text: str
+    reference: str | None = None
+    forced_output: str | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    lines: list[Line]  # those to analyse
+    skipped: list[tuple[Line, str]]  # the others, each "blank" or "malformed"
+    fingerprints: dict[str, str | None]
+    settings: dict[str, Any]
+    warnings: list[str]
+
+
+def _fingerprint(entries: list[str | None]) -> str:
+    return hashlib.sha256(json.dumps(entries).encode()).hexdigest()
+
+
+def _written_length(column: Column) -> int:
+    """Editors leave blank lines at the end of a file, which are no sentences."""
+    return max(number for number, entry in enumerate(column.entries, 1) if entry != "")
+
+
+def _aligned_length(columns: list[Column], limit: int | None) -> int:
+    longest = max(columns, key=_written_length)
+    length = _written_length(longest)
+    for column in columns:
+        if len(column.entries) < length and len(column.entries) != limit:
+            first, second = (longest, column) if column is not columns[0] else (column, longest)
+            counts = {id(longest): length, id(column): len(column.entries)}
+            raise SithError(
+                f"There are {counted(counts[id(first)], 'line')} in {first.name} but {counts[id(second)]:,} in "
+                f"{second.name}. Parallel text needs one line in each for every sentence."
+            )
+    return min(length, limit or length)
+
+
+def _partner(
+    reader: Reader, text: Any, column: str | None, source: Any, own_column: str | None, option: str
+) -> Column | None:
+    """A column parallel to the text. With only `own_column` given, it comes from the text's own table."""
+    if source is None and own_column is None:
+        return None
+    source = text if source is None else source
+    if own_column is None and is_path(source):
+        if is_path(text) and str(source) == str(text) and (column or format_of(str(text)) or source == "-"):
+            raise SithError(f"--{option} is the text itself. Name its column with --{option}-column.")
+        own_column = column if format_of(str(source)) else None
+    return reader.column(source, option.replace("-", "_"), own_column, f"--{option}-column")
+
+
+def read_corpus(
+    text: Source | None,
+    *,
+    column: str | None = None,
+    reference: Source | None = None,
+    reference_column: str | None = None,
+    force_output: Source | None = None,
+    force_output_column: str | None = None,
+    limit: int | None = None,
+) -> Corpus:
+    if limit is not None:
+        check_integer("--limit", limit, 1)
+    reader = Reader()
+    sides = {
+        "text": reader.column(text, "text", column, "--column"),
+        "reference": _partner(reader, text, column, reference, reference_column, "reference"),
+        "force_output": _partner(reader, text, column, force_output, force_output_column, "force-output"),
+    }
+    given = {role: side for role, side in sides.items() if side is not None}
+    length = _aligned_length(list(given.values()), limit)
+
+    lines, skipped = [], []
+    for index in range(length):
+        row = {role: side.entries[index] for role, side in given.items()}
+        line = Line(index + 1, row["text"] or "", row.get("reference"), row.get("force_output"))
+        if all(row.values()):
+            lines.append(line)
+        else:
+            skipped.append((line, "malformed" if None in row.values() else "blank"))
+    name = given["text"].name
+    if not lines:
+        raise SithError(
+            f"Each of the first {counted(length, 'line')} of {name} is blank, or has a blank partner. "
+            "Check the files, or raise --limit."
+        )
+    settings = {role: side and side.name for role, side in sides.items()} | {
+        "column": column,
+        "reference_column": reference_column,
+        "force_output_column": force_output_column,
+        "limit": limit and int(limit),
+    }
+    fingerprints = {role: _fingerprint(side.entries[:length]) if side else None for role, side in sides.items()}
+    return Corpus(name, lines, skipped, fingerprints, settings, reader.warnings)

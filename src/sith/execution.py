@@ -1,0 +1,29 @@
+"""Spreading independent pieces of work over this machine's cores."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+def usable_cores() -> int:
+    """The cores this process may run on, or fewer if OMP_NUM_THREADS asks for that."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(asked)) if asked.isdecimal() and int(asked) > 0 else cores
+
+
+def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """`map` on a thread for each core, for work that releases the GIL."""
+    pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="sith")
+    # Each piece has one core, so BLAS's own threads would only compete.
+    with threadpool_limits(1, user_api="blas"):
+        try:
+            yield from pool.map(work, items)
+        finally:
+            pool.shutdown(cancel_futures=True)

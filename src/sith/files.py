@@ -1,0 +1,22 @@
+"""Writing files so that a reader, or a crash, never meets half of one."""
+
+import os
+from pathlib import Path
+
+from sith.errors import SithError
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with unfinished.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise SithError(f"Cannot write {path}: {error.strerror}. Mend that, or save elsewhere.") from None
