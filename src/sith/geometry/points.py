@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sith.errors import SithError
+from sith.geometry.jit import kernel
 from sith.states import as_numbers
 
 
@@ -21,18 +22,51 @@ def as_points(value: Any, name: str) -> np.ndarray:
     return points
 
 
+@kernel(fastmath={"reassoc", "contract"})
+def squared_lengths(points: np.ndarray) -> np.ndarray:
+    """Of (n, d) points. Summed in float64, since the square of a large float32 overflows."""
+    lengths = np.empty(len(points))
+    for point in range(len(points)):
+        total = 0.0
+        for axis in range(points.shape[1]):
+            total += np.float64(points[point, axis]) ** 2
+        lengths[point] = total
+    return lengths
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    rows = np.ascontiguousarray(vectors).reshape(-1, vectors.shape[-1])
+    return np.sqrt(squared_lengths(rows)).reshape(vectors.shape[:-1])
+
+
 def unit_length(vectors: np.ndarray) -> np.ndarray:
     """Each vector scaled to length 1. A zero vector, such as Marian's start embedding, stays zero."""
     norms = lengths(vectors)[..., None]
     return vectors / np.where(norms > 0, norms, 1).astype(vectors.dtype)
 
 
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    # Summed in float64, since the square of a large float32 overflows.
-    return np.sqrt(np.einsum("...d,...d->...", vectors, vectors, dtype=np.float64))
+@kernel()
+def _first_copies(points: np.ndarray, keys: np.ndarray, order: np.ndarray) -> np.ndarray:
+    firsts = np.arange(len(points))
+    run = 0  # where the points that share this key begin
+    for place in range(1, len(order)):
+        point = order[place]
+        if keys[point] != keys[order[run]]:
+            run = place
+        for earlier in order[run:place]:
+            axis = 0
+            while axis < points.shape[1] and points[earlier, axis] == points[point, axis]:
+                axis += 1
+            if axis == points.shape[1]:
+                firsts[point] = earlier
+                break
+    return firsts
 
 
 def first_copies(points: np.ndarray) -> np.ndarray:
     """For each point, the index of the first point equal to it."""
-    seen: dict[bytes, int] = {}
-    return np.array([seen.setdefault(point.tobytes(), index) for index, point in enumerate(points)], np.intp)
+    # Only points that agree in a few coordinates need comparing in all of them.
+    keys = np.zeros(len(points))
+    for axis in range(0, points.shape[1], max(points.shape[1] // 4, 1)):
+        keys += points[:, axis] * np.sqrt(axis + 2)
+    return _first_copies(np.ascontiguousarray(points), keys, np.argsort(keys, kind="stable"))

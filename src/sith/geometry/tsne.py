@@ -11,6 +11,8 @@ MOST_EXACT_POINTS = 8000  # The crossover that benchmarks/tsne_crossover.py meas
 
 # (steps, exaggeration, momentum). Chosen on validation sentences; see docs/benchmarks.md.
 _SCHEDULE = ((250, 12.0, 0.5), (750, 1.0, 0.8))
+# Not "arcp": approximate reciprocals are slower than division, and differ between processors.
+_FAST_MATH = {"reassoc", "contract", "nnan", "ninf", "nsz"}
 _START_SPREAD = 1e-4
 _LANES = 16  # Rows are padded to whole vector registers, so that the inner loop has no scalar tail.
 _FAR_AWAY = 1e9  # Where the padding points lie: they exert no force.
@@ -20,7 +22,7 @@ def perplexity_for(count: int) -> float:
     return min(PERPLEXITY, max(count - 1, 0) / 3)
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=_FAST_MATH)
 def _forces(affinities: np.ndarray, x: np.ndarray, y: np.ndarray, pull: np.ndarray, push: np.ndarray) -> float:
     """Fill the attraction and the unnormalised repulsion (2, n) of every point; return Q's normaliser.
 
@@ -47,7 +49,7 @@ def _forces(affinities: np.ndarray, x: np.ndarray, y: np.ndarray, pull: np.ndarr
     return max(normaliser, 1e-12)
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=_FAST_MATH)
 def _descend(
     affinities: np.ndarray, places: np.ndarray, steps: int, exaggeration: float, momentum: float, rate: float
 ) -> None:

@@ -1,0 +1,93 @@
+"""The `full` space: hulls compared in all of a model's dimensions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sith.geometry.jit import kernel
+from sith.geometry.novelty import mean_distance
+from sith.geometry.points import first_copies, squared_lengths
+from sith.geometry.shadows import cast, coverage_ratios
+
+
+@kernel()
+def _offsets_and_novelty(
+    points: np.ndarray,
+    starts: np.ndarray,
+    copies: np.ndarray,
+    pairs: np.ndarray,
+    measures: np.ndarray,
+) -> None:
+    """`points` are each set's distinct points, and `copies` says how often each one occurs in it."""
+    sets, width = len(starts) - 1, points.shape[1]
+    means = np.zeros((sets, width))
+    for index in range(sets):
+        for point in range(starts[index], starts[index + 1]):
+            for axis in range(width):
+                means[index, axis] += points[point, axis]
+        for axis in range(width):
+            means[index, axis] /= starts[index + 1] - starts[index]
+
+    for x in range(sets):
+        first, count = starts[x], starts[x + 1] - starts[x]
+        if count == 0 or not (pairs[:, 0] == x).any():
+            continue
+        vertices = _seen_from(points[first : first + count], means[x])
+        gram = np.dot(vertices, vertices.T)
+        spread = _spread(gram, copies[first : first + count])
+        gram /= spread
+        for row in range(len(pairs)):
+            y = pairs[row, 1]
+            if pairs[row, 0] != x or starts[y] == starts[y + 1]:
+                continue
+            measures[row, 0] = np.sqrt(squared_lengths(_seen_from(means[y : y + 1], means[x]))[0])
+            if count > 1:
+                targets = _seen_from(points[starts[y] : starts[y + 1]], means[x])
+                aims, lengths = np.dot(targets, vertices.T), squared_lengths(targets)
+                aims /= spread
+                lengths /= spread
+                measures[row, 4] = mean_distance(gram, aims, lengths, copies[starts[y] : starts[y + 1]])
+
+
+@kernel()
+def _seen_from(points: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    moved = np.empty_like(points)
+    for point in range(len(points)):
+        for axis in range(len(origin)):
+            moved[point, axis] = points[point, axis] - origin[axis]
+    return moved
+
+
+@kernel()
+def _spread(gram: np.ndarray, copies: np.ndarray) -> float:
+    """The mean squared distance of a set's points, copies and all, from their mean."""
+    count = squares = products = 0.0
+    for i in range(len(gram)):
+        count += copies[i]
+        squares += copies[i] * gram[i, i]
+        for j in range(len(gram)):
+            products += copies[i] * copies[j] * gram[i, j]
+    return squares / count - products / count**2
+
+
+def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """CIO, SCDR, SCPR, SCAR and novelty, as (pairs, 5), for (n, d) point sets.
+
+    A row of `pairs` numbers X, Y, and the one of the two that the ratios divide by.
+    """
+    points = np.concatenate(sets, dtype=np.float64)
+    owners = np.repeat(np.arange(len(sets)), [len(part) for part in sets])
+    originals = first_copies(points)
+    # Equal points must cast equal shadows, which a matrix product does not promise.
+    shadows = cast(points, planes)
+    _, distinct, copies = np.unique(owners * len(points) + originals, return_index=True, return_counts=True)
+    if (originals != np.arange(len(points))).any():
+        points, shadows = points[distinct], shadows[originals[distinct]]
+    starts = np.searchsorted(owners[distinct], np.arange(len(sets) + 1))
+
+    pairs = np.ascontiguousarray(pairs, np.int64)
+    x, y, reference = pairs.T
+    measures = np.full((len(pairs), 5), np.nan)
+    measures[:, 1:4] = coverage_ratios(shadows, starts, np.column_stack([reference, x + y - reference]))
+    _offsets_and_novelty(points, starts, copies.astype(np.float64), pairs, measures)
+    return measures
