@@ -9,6 +9,7 @@ import json
 from pathlib import PurePath
 from typing import Any
 
+from sith.corpus.chats import CHAT_FIELD, as_chat
 from sith.errors import SithError
 from sith.wording import listed
 
@@ -118,22 +119,26 @@ def _json_records(text: str) -> list[dict[str, Any] | None]:
     return [_fields(record) if isinstance(record, dict | str) else None for record in records]
 
 
+def _json_text(value: Any) -> str | None:
+    return value if isinstance(value, str) else as_chat(value)
+
+
 def _json_column(text: str, column: str | None, name: str, option: str) -> list[str | None]:
     records = _json_records(text)
     first = [record for record in records if record][:_ROWS_TO_INSPECT]
-    columns = list({key: None for record in first for key, value in record.items() if isinstance(value, str)})
+    columns = list({key: None for record in first for key, value in record.items() if _json_text(value)})
     if not columns:
         raise SithError(f'{name} has no JSON row with text in it. Write one a line, such as {{"text": "Hi."}}.')
-    if column is None and len(columns) == 1:
-        column = columns[0]
-    elif not any(record and isinstance(record.get(column or ""), str) for record in records):
+    if column is None and (len(columns) == 1 or CHAT_FIELD in columns):
+        column = CHAT_FIELD if CHAT_FIELD in columns else columns[0]
+    elif not any(record and _json_text(record.get(column or "")) is not None for record in records):
         column = _choose_column(columns, column, name, option)
 
     def cell(record: dict[str, Any] | None) -> str | None:
         if record is None:
             return None
-        value = record.get(column or "", 0) if record else ""
-        return "" if value is None else value if isinstance(value, str) else None
+        value = record.get(column or "", False) if record else None
+        return "" if value is None else _json_text(value)
 
     return [cell(record) for record in records]
 

@@ -9,12 +9,13 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from sith.corpus.chats import CHAT_FIELD, Chat, as_chat
 from sith.corpus.encoding import decode
 from sith.corpus.formats import entries_of
 from sith.errors import SithError, too_many
 from sith.wording import named_lines
 
-Source = str | os.PathLike[str] | Iterable[str]
+Source = str | os.PathLike[str] | Iterable[Any]
 
 STANDARD_INPUT = "-"
 SAMPLE_NAME = "the bundled sample"
@@ -37,7 +38,7 @@ def _clean(entry: str | None) -> str | None:
         entry.encode()
     except UnicodeEncodeError:  # Half of a surrogate pair, which JSON can spell and no tokeniser takes.
         return None
-    return unicodedata.normalize("NFC", entry.lstrip("\ufeff").strip())
+    return entry if isinstance(entry, Chat) else unicodedata.normalize("NFC", entry.lstrip("\ufeff").strip())
 
 
 def _content(path: str) -> bytes:
@@ -59,9 +60,14 @@ def _listed_entries(source: Any, name: str) -> list[str | None]:
     entries: list[str | None] = []
     for number, entry in enumerate(source, 1):
         missing = entry is None or type(entry).__name__ == "NAType" or (isinstance(entry, float) and entry != entry)
-        if not (missing or isinstance(entry, str)):
-            raise SithError(f"Item {number} of {name} is a {type(entry).__name__}. Give each sentence as a string.")
-        entries.append("" if missing else entry)
+        messages = entry.get(CHAT_FIELD) if isinstance(entry, Mapping) else entry
+        text = "" if missing else entry if isinstance(entry, str) else as_chat(messages)
+        if text is None:
+            raise SithError(
+                f"Item {number} of {name} is a {type(entry).__name__}. Give each sentence as a string, or each "
+                "chat as a list of messages with a role and content."
+            )
+        entries.append(text)
     return entries
 
 

@@ -1,0 +1,140 @@
+"""Greedy decoding that drops finished rows from the batch and the cache."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import DynamicCache, EncoderDecoderCache
+from transformers.generation import NoBadWordsLogitsProcessor
+from transformers.modeling_outputs import BaseModelOutput
+
+from sith.models.stacks import Stack
+from sith.models.tasks import generation_setting
+
+# Dropping rows copies the whole cache, which pays only once this share of them has finished.
+_FINISHED_SHARE_TO_DROP = 0.15
+
+
+def takes(network: Any, argument: str) -> bool:
+    return argument in inspect.signature(network.forward).parameters
+
+
+@dataclass(frozen=True)
+class Continuation:
+    ids: list[int]  # without the end token
+    levels: np.ndarray  # (levels, tokens, d), at each of `ids` and, before them, at any start tokens
+    cut: bool  # It reached its cap.
+
+
+class TranslationSteps:
+    """Runs an encoder-decoder model's decoder, a token at a time."""
+
+    keeps_opening = True
+
+    def __init__(self, network: Any, memory: torch.Tensor, mask: torch.Tensor) -> None:
+        self.network, self._memory, self._mask = network, memory, mask
+        # Built here, because transformers sizes a T5 cache from the encoder's depth.
+        self._cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
+
+    def logits(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.network(
+            encoder_outputs=BaseModelOutput(last_hidden_state=self._memory),
+            attention_mask=self._mask,
+            decoder_input_ids=ids,
+            cache=self._cache,
+            use_cache=True,
+        ).logits[:, -1]
+
+    def keep(self, rows: torch.Tensor) -> None:
+        self._cache.reorder_cache(rows)
+        self._memory, self._mask = self._memory[rows], self._mask[rows]
+
+
+class ContinuationSteps:
+    """Runs a causal model on prompts padded on the left, and then a token at a time."""
+
+    keeps_opening = False
+
+    def __init__(self, network: Any, mask: torch.Tensor) -> None:
+        self.network, self._mask = network, mask
+        self._cache: Any = None
+        self._cache_name = next((name for name in ("past_key_values", "cache_params") if takes(network, name)), "cache")
+        self._options = {"logits_to_keep": 1} if takes(network, "logits_to_keep") else {}
+        self._takes_positions = takes(network, "position_ids")
+
+    def logits(self, ids: torch.Tensor) -> torch.Tensor:
+        options: dict[str, Any] = self._options | {self._cache_name: self._cache}
+        if self._takes_positions:
+            options["position_ids"] = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
+        outputs = self.network(input_ids=ids, attention_mask=self._mask, use_cache=True, **options)
+        self._cache = outputs[self._cache_name]
+        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
+        return outputs.logits[:, -1]
+
+    def keep(self, rows: torch.Tensor) -> None:
+        self._cache.reorder_cache(rows)
+        self._mask = self._mask[rows]
+
+
+class _Chooser:
+    """The likeliest token. Of the generation config, only the tokens that it forbids count."""
+
+    def __init__(self, network: Any) -> None:
+        ends = generation_setting(network, "eos_token_id")
+        self.ends = [] if ends is None else [ends] if isinstance(ends, int) else list(ends)
+        bad_words = [word for word in generation_setting(network, "bad_words_ids") or [] if word not in [[end] for end in self.ends]]
+        phrases = [word for word in bad_words if len(word) > 1]
+        self._phrase_ban = NoBadWordsLogitsProcessor(phrases) if phrases else None
+        self._never = [word[0] for word in bad_words if len(word) == 1]
+        self._never += generation_setting(network, "suppress_tokens") or []
+        self._not_first = list(generation_setting(network, "begin_suppress_tokens") or [])
+
+    def __call__(self, logits: torch.Tensor, history: torch.Tensor, first: bool) -> np.ndarray:
+        logits = logits.float()
+        if self._phrase_ban is not None:
+            logits = self._phrase_ban(history, logits)
+        if banned := self._never + (self._not_first if first else []):
+            logits[:, banned] = -torch.inf
+        # NumPy's argmax is four times as fast as torch's on the CPU.
+        return logits.numpy().argmax(axis=1) if logits.is_cpu else logits.argmax(dim=1).cpu().numpy()
+
+
+def decode_greedily(
+    steps: TranslationSteps | ContinuationSteps, stack: Stack, opening: torch.Tensor, caps: list[int]
+) -> list[Continuation]:
+    """Continue each row of `opening` until its end token, or for as many tokens as its cap."""
+    choose = _Chooser(steps.network)
+    count = len(opening)
+    ids: list[list[int]] = [[] for _ in range(count)]
+    pieces: list[list[np.ndarray]] = [[] for _ in range(count)]
+    cut = np.zeros(count, bool)
+    rows, running, limits = np.arange(count), np.ones(count, bool), np.array(caps)
+    history = opening
+
+    logits = None if steps.keeps_opening else steps.logits(opening)
+    with stack.recording() as passes:
+        for step in range(max(caps) + 1):
+            if step or logits is None:
+                logits = steps.logits(history[:, -1:] if step else opening)
+                levels = passes.pop().cpu().numpy()
+                for place in np.flatnonzero(running):
+                    pieces[rows[place]].append(levels[place])
+            chosen = choose(logits, history, first=step == 0)
+            running &= ~np.isin(chosen, choose.ends)
+            cut[rows[running & (limits[rows] == step)]] = True
+            running &= limits[rows] > step
+            if not running.any():
+                break
+            for place in np.flatnonzero(running):
+                ids[rows[place]].append(int(chosen[place]))
+            history = torch.cat([history, torch.from_numpy(chosen).to(history.device)[:, None]], dim=1)
+            # A finished row must also leave before it runs past the model's last position.
+            if 1 - running.mean() >= _FINISHED_SHARE_TO_DROP or (limits[rows] <= step).any():
+                kept = torch.from_numpy(np.flatnonzero(running)).to(history.device)
+                steps.keep(kept)
+                history, rows, running = history[kept], rows[running], running[running]
+
+    nothing = np.empty((stack.depth + 1, 0, stack.width), np.float32)
+    return [Continuation(ids[row], np.concatenate([nothing, *pieces[row]], axis=1), bool(cut[row])) for row in range(count)]

@@ -1,0 +1,95 @@
+"""Finding a checkpoint, in a folder or on the Hub, and saying why one cannot be read."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub.errors import HFValidationError
+
+from sith.errors import SithError, first_line
+
+_MERGE_ADAPTER = "Merge it into its base model with peft's merge_and_unload(), save that, and give the new folder."
+# What a folder holds in place of a checkpoint that transformers reads.
+_OTHER_FORMATS = {
+    "adapter_config.json": f"is a LoRA adapter, not a whole model. {_MERGE_ADAPTER}",
+    "model.bin": "is a CTranslate2 model, which hides its layers. Give the checkpoint it was converted from.",
+    "*.gguf": "is a quantised GGUF model. Give the checkpoint it was converted from.",
+    "*.onnx": "is an ONNX export, which hides its layers. Give the checkpoint it was exported from.",
+}
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True)
+class Location:
+    name: str
+    offline: bool = False  # The Hub does not answer, so only what is cached can be read.
+
+    def read(self, loader: Any, what: str, **options: Any) -> Any:
+        """`loader.from_pretrained`, with its many errors turned into one that names the remedy."""
+        try:
+            return loader.from_pretrained(self.name, local_files_only=self.offline, **options)
+        except MemoryError:
+            raise
+        except Exception as error:
+            if "trust_remote_code" in str(error):
+                raise SithError(
+                    f"{self.name} needs to run code of its own. Read that code, and if you trust it, add "
+                    "--trust-remote-code."
+                ) from None
+            remedy = "Connect to the network to complete its download" if self.offline else "Save or download it again"
+            raise SithError(
+                f"Cannot read the {what} of {self.name} ({first_line(error)}). {remedy}, or give another --model."
+            ) from None
+
+
+def _check_folder(folder: Path, needed: str) -> None:
+    if needed == "config.json" and not any(any(folder.glob(pattern)) for pattern in _WEIGHTS):
+        for pattern, reason in _OTHER_FORMATS.items():
+            if any(folder.glob(pattern)):
+                raise SithError(f"{folder} {reason}")
+    if needed == "config.json" and not (folder / needed).is_file():
+        raise SithError(f"{folder} holds no {needed}. Give the folder that save_pretrained() wrote.")
+
+
+def _hub_status(name: str, filename: str) -> int | None:
+    """None if the Hub does not answer. Asking once spares the half minute that its client spends retrying."""
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, filename), timeout=10)
+    except Exception as error:
+        return None if hub.constants.HF_HUB_OFFLINE else getattr(getattr(error, "response", None), "status_code", None)
+    return 200
+
+
+def locate(source: str | os.PathLike[str], option: str) -> Location:
+    """Check what `option`, "--model" or "--tokenizer", names."""
+    name = os.fspath(source)
+    needed = "config.json" if option == "--model" else "tokenizer_config.json"
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        _check_folder(path, needed)
+        return Location(str(path))
+    if path.is_file():
+        raise SithError(f"{option} {name} is a file. Give the folder that holds it.")
+    try:
+        cached = any(isinstance(hub.try_to_load_from_cache(name, file), str) for file in (needed, "config.json"))
+    except HFValidationError:
+        raise SithError(f"{option} {name!r} is neither a folder nor a Hub name. Check the path.") from None
+
+    status = _hub_status(name, needed)
+    if status == 404 and needed != "config.json":  # Older checkpoints describe their tokeniser in the config.
+        status = _hub_status(name, "config.json")
+    if status == 200 or cached:
+        return Location(name, offline=status != 200)
+    if status is None or status == 429 or status >= 500:
+        raise SithError(
+            f"{option} {name} is not a folder here and not in the cache, and the Hugging Face Hub cannot be "
+            "reached. Check the network and HF_HUB_OFFLINE, or give a local folder."
+        )
+    if status == 404 and _hub_status(name, "adapter_config.json") == 200:
+        raise SithError(f"{name} {_OTHER_FORMATS['adapter_config.json']}")
+    raise SithError(
+        f"{option} {name} is not a folder here, and the Hugging Face Hub has no such model that you may read "
+        f"(HTTP {status}). Check the spelling; for a private or gated model, run `hf auth login` first."
+    )

@@ -1,0 +1,122 @@
+"""The ways to run one batch through a model: translate, follow a given output, read, or continue."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from sith.models.batching import padded
+from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, takes
+from sith.models.stacks import Stack
+from sith.models.tokenizing import Codec, Tokens, scaffolding
+
+# A translation may be twice as long as its source, and this many tokens more.
+_SPARE_OUTPUT_TOKENS = 32
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Tokens
+    forced: Tokens | None = None
+
+
+@dataclass(frozen=True)
+class Response:
+    stacks: dict[str, tuple[Tokens, np.ndarray]]  # the tokens, and their (levels, tokens, d) states
+    output: Tokens | None = None
+
+
+def _unpadded(levels: torch.Tensor, rows: list[Tokens]) -> list[np.ndarray]:
+    on_host = levels.cpu().numpy()
+    return [on_host[place, :, : len(row)].copy() for place, row in enumerate(rows)]
+
+
+@dataclass(frozen=True)
+class Runner:
+    network: Any
+    stacks: dict[str, Stack]
+    codec: Codec
+    start: tuple[int, ...]
+    generate: int | None
+
+    def _padded(self, rows: list[Tokens], left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+        pad = self.codec.tokenizer.pad_token_id
+        if pad is None or pad >= self.vocabulary:  # The mask hides it, so any token will do.
+            pad = 0
+        return padded([row.ids for row in rows], pad, self.network.device, left)
+
+    @property
+    def vocabulary(self) -> int:
+        return len(self.network.get_input_embeddings().weight)
+
+    @property
+    def needs_equal_lengths(self) -> bool:
+        """Left padding is safe only where the positions can be given; FNet takes no mask at all."""
+        return not takes(self.network, "position_ids" if self.generate else "attention_mask")
+
+    def expected_tokens(self, request: Request) -> int:
+        if request.forced is not None:
+            return len(request.source) + len(request.forced)
+        return len(request.source) * len(self.stacks) + (self.generate or 0)
+
+    @torch.no_grad()
+    def __call__(self, requests: list[Request]) -> list[Response]:
+        if len(self.stacks) == 2:
+            return self._translate(requests)
+        return self._continue(requests) if self.generate else self._read(requests)
+
+    def _translate(self, requests: list[Request]) -> list[Response]:
+        sources = [request.source for request in requests]
+        ids, mask = self._padded(sources)
+        with self.stacks["encoder"].recording() as passes:
+            memory = self.network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
+        encoded = _unpadded(passes.pop(), sources)
+
+        decoder, start = self.stacks["decoder"], scaffolding(self.start)
+        room = decoder.positions - len(start)
+        outputs = [request.forced.within(room) for request in requests if request.forced is not None]
+        if outputs:
+            inputs = [start + output for output in outputs]
+            with decoder.recording(stop=True) as passes:
+                led = self._padded(inputs)[0]
+                self.network(encoder_outputs=(memory,), attention_mask=mask, decoder_input_ids=led, use_cache=False)
+            decoded = _unpadded(passes.pop(), inputs)
+        else:
+            caps = [min(2 * len(source) + _SPARE_OUTPUT_TOKENS, room) for source in sources]
+            opening = self._padded([start] * len(sources))[0]
+            written = decode_greedily(TranslationSteps(self.network, memory, mask), decoder, opening, caps)
+            outputs = [self.codec.generated(row.ids, row.cut) for row in written]
+            decoded = [row.levels for row in written]
+        return [
+            Response({"encoder": (source, encoder_levels), "decoder": (start + output, decoder_levels)}, output)
+            for source, encoder_levels, output, decoder_levels in zip(sources, encoded, outputs, decoded, strict=True)
+        ]
+
+    def _read(self, requests: list[Request]) -> list[Response]:
+        ((name, stack),) = self.stacks.items()
+        texts = [(request.source + (request.forced or scaffolding([]))).within(stack.positions) for request in requests]
+        ids, mask = self._padded(texts)
+        options = {"use_cache": False} if takes(self.network, "use_cache") else {}
+        with stack.recording(stop=True) as passes:
+            self.network(input_ids=ids, attention_mask=mask, **options)
+
+        responses = []
+        for request, text, levels in zip(requests, texts, _unpadded(passes.pop(), texts), strict=True):
+            if request.forced is not None:
+                output = request.forced.within(len(text) - len(request.source))
+                responses.append(Response({name: (output, levels[:, len(request.source) :])}, output))
+            else:
+                # A causal stack's first position soaks up attention, and its state would own the hull.
+                content = [False, *text.content[1:]] if name == "decoder" else text.content
+                responses.append(Response({name: (Tokens(text.ids, content), levels)}))
+        return responses
+
+    def _continue(self, requests: list[Request]) -> list[Response]:
+        stack = self.stacks["decoder"]
+        prompts, mask = self._padded([request.source for request in requests], left=True)
+        caps = [self.generate or 0] * len(requests)
+        written = decode_greedily(ContinuationSteps(self.network, mask), stack, prompts, caps)
+        # Stopping at the length that was asked for is no cut.
+        outputs = [self.codec.generated(row.ids, cut=False) for row in written]
+        return [Response({"decoder": (output, row.levels)}, output) for output, row in zip(outputs, written, strict=True)]

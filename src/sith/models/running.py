@@ -1,0 +1,72 @@
+"""Putting a model in the state for fast inference, and leaving it as it was found."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers.pytorch_utils import Conv1D
+
+# Packing keeps a second copy of the weights, so large models go without.
+_MOST_BYTES_TO_PACK = 1 << 30
+_USUAL_ROWS = 128
+
+
+def _onednn_forward(layer: Any, pack: bool) -> Callable[[torch.Tensor], torch.Tensor]:
+    weight = layer.weight.detach()
+    weight = weight.T if isinstance(layer, Conv1D) else weight
+    packed: list[torch.Tensor] = []
+
+    def forward(states: torch.Tensor) -> torch.Tensor:
+        if pack and not packed:  # On first use, since a head may never run.
+            packed.append(torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _USUAL_ROWS))
+        return torch.ops.mkldnn._linear_pointwise(states, packed[0] if pack else weight, layer.bias, "none", [], "")
+
+    return forward
+
+
+def _onednn_works() -> bool:
+    """The operators are private to torch, so they are tried before they are trusted."""
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled):
+        return False
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX") or torch.is_autocast_enabled("cpu"):
+        return False
+    layer: Any = torch.nn.Module()
+    layer.weight, layer.bias = torch.arange(6.0).reshape(2, 3), torch.ones(2)
+    try:
+        return _onednn_forward(layer, pack=True)(torch.ones(1, 3)).tolist() == [[4.0, 13.0]]
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _faster_forwards(network: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
+    """Torch sends float32 products to MKL, which on AMD processors runs at half of oneDNN's speed."""
+    layers = [
+        layer
+        for layer in network.modules()
+        if type(layer) in (torch.nn.Linear, Conv1D)
+        and "forward" not in vars(layer)
+        and type(layer.weight) is torch.nn.Parameter
+        and (layer.weight.dtype, layer.weight.device.type) == (torch.float32, "cpu")
+        and not layer._forward_pre_hooks  # Pruning and weight norm recompute the weight in such a hook.
+    ]
+    if not layers or not _onednn_works():
+        return {}
+    pack = sum(layer.weight.nbytes for layer in layers) <= _MOST_BYTES_TO_PACK
+    return {layer: _onednn_forward(layer, pack) for layer in layers if pack or type(layer) is torch.nn.Linear}
+
+
+@contextmanager
+def for_inference(network: Any) -> Iterator[None]:
+    modes = {module: module.training for module in network.modules()}
+    forwards = _faster_forwards(network)
+    try:
+        network.eval()
+        for layer, forward in forwards.items():
+            layer.forward = forward
+        yield
+    finally:
+        for layer in forwards:
+            vars(layer).pop("forward", None)
+        for module, training in modes.items():
+            module.training = training

@@ -1,0 +1,157 @@
+"""Finding a model's stacks of layers by their structure, and recording the levels between the layers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from sith.errors import SithError, first_line
+from sith.models.loading import Loaded
+
+_POSITIONS_IF_UNSTATED = 512
+_PROBE = ((5, 6, 7, 8, 9), (5, 6, 7, 3, 4))  # They start alike, which shows whether a stack looks ahead.
+
+
+@dataclass(frozen=True)
+class _Habits:
+    tokens_first: bool = False  # States are (tokens, batch, d).
+    chained: bool = True  # Each layer's output is the next one's input, untouched.
+
+
+# Families that structure alone would misread or refuse, by `model_type`.
+_EXCEPTIONS = {
+    "deberta-v2": _Habits(chained=False),  # may add a convolution after the first layer
+    "xlnet": _Habits(tokens_first=True),
+}
+
+
+class _LastLevelReached(Exception):
+    """Ends a forward pass before the head, whose logits can outweigh all the states."""
+
+
+def _states_in(values: Any) -> torch.Tensor:
+    """Some layers return their states and others a tuple that starts with them."""
+    return values if isinstance(values, torch.Tensor) else values[0]
+
+
+@dataclass(frozen=True)
+class Stack:
+    layers: torch.nn.ModuleList
+    habits: _Habits
+    depth: int = 0  # ALBERT runs one module many times, so this is not len(layers)
+    width: int = 0
+    positions: int = 0  # the most tokens it takes
+
+    def _batch_first(self, states: torch.Tensor) -> torch.Tensor:
+        return states.transpose(0, 1) if self.habits.tokens_first else states
+
+    @contextmanager
+    def _watching(self, entered: Callable[[torch.Tensor], None], left: Callable[[torch.Tensor], None]) -> Iterator[None]:
+        def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            entered(self._batch_first(args[0] if args else kwargs["hidden_states"]))
+
+        def after(_: Any, __: Any, output: Any) -> None:
+            left(self._batch_first(_states_in(output)))
+
+        with ExitStack() as hooks:
+            for layer in set(self.layers):
+                hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(after))
+            yield
+
+    @contextmanager
+    def recording(self, stop: bool = False) -> Iterator[list[torch.Tensor]]:
+        """Yields a list that gains (batch, levels, tokens, d) states for each pass through the stack.
+
+        The last level is the last layer's output, before any norm of the stack's own. With `stop`, the
+        first pass ends there.
+        """
+        passes: list[torch.Tensor] = []
+        level = 0
+
+        def keep(states: torch.Tensor) -> None:
+            nonlocal level
+            if level == 0:
+                precision = torch.promote_types(states.dtype, torch.float32)
+                passes.append(states.new_empty((len(states), self.depth + 1, *states.shape[1:]), dtype=precision))
+            passes[-1][:, level] = states  # A copy, since some layers add to their input in place.
+            level = (level + 1) % (self.depth + 1)
+
+        def left(states: torch.Tensor) -> None:
+            if level == self.depth:
+                keep(states)
+                if stop:
+                    raise _LastLevelReached
+
+        with self._watching(keep, left), suppress(_LastLevelReached):
+            yield passes
+
+
+def _positions(part: Any, tokenizer: Any, name: str) -> int:
+    for path, module in part.named_modules():
+        # RoBERTa counts its positions from just after the pad id.
+        if path.endswith("position_embeddings") and getattr(module, "padding_idx", None) is not None:
+            return len(module.weight) - module.padding_idx - 1
+    config = part.config if hasattr(part.config, "max_position_embeddings") else part.config.get_text_config()
+    keys = (f"max_{name}_position_embeddings", "max_position_embeddings", "n_positions", "max_seq_len")
+    stated = [*(getattr(config, key, None) for key in keys), tokenizer.model_max_length]
+    return next((limit for limit in stated if isinstance(limit, int) and 0 < limit < 10**9), _POSITIONS_IF_UNSTATED)
+
+
+def _levels_if_a_stack(candidate: Stack, run: Callable[[], Any]) -> list[torch.Tensor] | None:
+    """The probe's levels, if the candidate passes one residual stream of token states from layer to layer."""
+    inputs: list[torch.Tensor] = []
+    outputs: list[torch.Tensor] = []
+    with candidate._watching(lambda states: inputs.append(states.clone()), lambda states: outputs.append(states.clone())):
+        run()
+    shapes = {states.shape for states in inputs + outputs}
+    if len(shapes) != 1:
+        return None
+    shape = shapes.pop()
+    if len(shape) != 3 or shape[0] != len(_PROBE) or shape[1] < len(_PROBE[0]):  # Longformer adds padding.
+        return None
+    handed_on = zip(outputs, inputs[1:], strict=False)
+    if candidate.habits.chained and not all(torch.allclose(given, taken, equal_nan=True) for given, taken in handed_on):
+        return None
+    return [*inputs, outputs[-1]]
+
+
+def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple[Stack, list[torch.Tensor]]:
+    family = loaded.network.config.model_type
+    habits = _EXCEPTIONS.get(family, _Habits())
+    lists = [module for module in part.modules() if isinstance(module, torch.nn.ModuleList) and len(module)]
+    inner = {id(module) for outer in lists for layer in outer for module in layer.modules()}
+    outermost = [layers for layers in lists if id(layers) not in inner]
+    reason = "no list of layers hands token states from one to the next"
+    # A model that also sees pictures has several such lists, and text runs through only one.
+    for layers in sorted(outermost, key=lambda layers: -sum(weight.numel() for weight in layers.parameters())):
+        try:
+            levels = _levels_if_a_stack(Stack(layers, habits), run)
+        except Exception as error:
+            reason = f"it fails on plain token ids: {first_line(error)}"
+            continue
+        if levels:
+            positions = _positions(part, loaded.tokenizer, name)
+            return Stack(layers, habits, len(levels) - 1, levels[0].shape[2], positions), levels
+    raise SithError(
+        f"SITH cannot read the layers of {loaded.name}, a {family} model ({reason}). Capture its states "
+        "yourself, and pass them to sith.measure as sith.States."
+    )
+
+
+@torch.no_grad()
+def find_stacks(loaded: Loaded) -> dict[str, Stack]:
+    """By name. A model's only stack is its "decoder" if no token sees a later one, and else its "encoder"."""
+    network = loaded.network
+    ids = torch.tensor(_PROBE, device=network.device)
+    inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    if loaded.is_encoder_decoder:
+        inputs |= {"decoder_input_ids": ids, "use_cache": False}
+        parts = {"encoder": network.get_encoder(), "decoder": network.get_decoder()}
+        return {name: _find(loaded, part, name, lambda: network(**inputs))[0] for name, part in parts.items()}
+    stack, levels = _find(loaded, network.base_model, "encoder", lambda: network(**inputs))
+    # Rounding can differ between rows, but far less than a look at other tokens changes them.
+    change = torch.stack([(level[0] - level[1]).float().norm(dim=-1) for level in levels]).nan_to_num()
+    return {"decoder" if change[:, :3].max() <= 1e-5 * change[:, 3:5].max() else "encoder": stack}

@@ -1,0 +1,116 @@
+"""From text to token ids, knowing which tokens are the user's content, and back."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sith.errors import SithError
+from sith.models.tasks import Task
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: list[int]
+    content: list[bool]
+    cut: bool = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(self.ids + other.ids, self.content + other.content, self.cut or other.cut)
+
+    def within(self, room: int) -> "Tokens":
+        return Tokens(self.ids[:room], self.content[:room], self.cut or len(self) > room)
+
+
+def scaffolding(ids: Any) -> Tokens:
+    return Tokens(list(ids), [False] * len(ids))
+
+
+class Codec:
+    """A tokeniser set up for one task."""
+
+    def __init__(self, tokenizer: Any, task: Task) -> None:
+        self.tokenizer = tokenizer
+        # Unknown words are still words, unless that token does a second job, as it does in GPT-2.
+        shared = tokenizer.unk_token_id in (tokenizer.eos_token_id, tokenizer.bos_token_id, tokenizer.pad_token_id)
+        self.unknown = None if shared else tokenizer.unk_token_id
+        added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.special = (set(tokenizer.all_special_ids) | added | task.markers) - {self.unknown}
+
+        self._prefix = task.prefix + " " if task.prefix[-1:].strip() else task.prefix
+        self._prefix_ids = self._plain([task.prefix.rstrip()])[0] if task.prefix.strip() else []
+        self._head, self._tail = self._frame()
+        self._markers = task.markers
+        self._labels: dict[tuple[int, bool], str] = {}
+        self._source_pieces = (
+            {index: piece for piece, index in tokenizer.get_vocab().items()}
+            if getattr(tokenizer, "separate_vocabs", False)
+            else None
+        )
+
+    def _plain(self, texts: list[str], argument: str = "text") -> list[list[int]]:
+        options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
+        return self.tokenizer(**{argument: texts}, **options)["input_ids"]
+
+    def _frame(self) -> tuple[Tokens, Tokens]:
+        """The special tokens that the tokeniser puts before and after a text."""
+        framed, bare = self.tokenizer("a")["input_ids"], self._plain(["a"])[0]
+        for start in range(len(framed) - len(bare) + 1):
+            if framed[start : start + len(bare)] == bare:
+                return scaffolding(framed[:start]), scaffolding(framed[start + len(bare) :])
+        raise SithError("The tokeniser changes a text when it adds special tokens. Give another with --tokenizer.")
+
+    def as_text(self, ids: list[int]) -> Tokens:
+        """Content, with any special token in it spelled out: a literal </s> must not end the sentence."""
+        spelled = []
+        for index in ids:
+            if index in self.special:
+                letters = self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(index)))
+                spelled += [letter for letter in letters if letter is not None and letter not in self.special]
+            else:
+                spelled.append(index)
+        return Tokens(spelled, [True] * len(spelled))
+
+    def sources(self, texts: list[str], positions: int, closed: bool = True) -> list[Tokens]:
+        """The model's inputs. A text that the model is to continue is not `closed` by an end token."""
+        tail = self._tail if closed else scaffolding([])
+        room = positions - len(self._head) - len(tail)
+        if room <= len(self._prefix_ids):
+            raise SithError(f"--prefix leaves no room for the text in the model's {positions} positions. Shorten it.")
+        encoded = []
+        # Prefix and text are tokenised as one string, as the model saw them in training.
+        for ids in self._plain([self._prefix + text for text in texts]):
+            differing = (place for place, pair in enumerate(zip(ids, self._prefix_ids, strict=False)) if pair[0] != pair[1])
+            shared = next(differing, len(self._prefix_ids))
+            body = scaffolding(ids[:shared]) + self.as_text(ids[shared:])
+            encoded.append(self._head + body.within(room) + tail)
+        return encoded
+
+    def targets(self, texts: list[str]) -> list[Tokens]:
+        return [self.as_text(ids) for ids in self._plain(texts, "text_target")]
+
+    def generated(self, ids: list[int], cut: bool) -> Tokens:
+        return Tokens(ids, [index not in self.special for index in ids], cut)
+
+    def text(self, ids: list[int]) -> str:
+        """Of an output. Marian would otherwise join its pieces with the source language's model."""
+        side = {"use_source_tokenizer": False} if hasattr(self.tokenizer, "spm_target") else {}
+        known = [index for index in ids if index not in self._markers]
+        return self.tokenizer.decode(known, skip_special_tokens=True, **side).strip()
+
+    def labels(self, ids: list[int], source: bool) -> list[str]:
+        """Each token as a reader would write it."""
+        for index in ids:
+            if (index, source) not in self._labels:
+                own = self._source_pieces if source else None
+                piece = (own[index] if own else self.tokenizer.convert_ids_to_tokens(index)) or f"<{index}>"
+                label = self.tokenizer.convert_tokens_to_string([piece]).strip()
+                self._labels[index, source] = label if label and "\ufffd" not in label else piece
+        return [self._labels[index, source] for index in ids]
+
+    def fingerprint(self) -> str:
+        probe = self._plain(["The Café's  42 naïve T-shirts!"])
+        return hashlib.sha256(json.dumps([sorted(self.tokenizer.get_vocab().items()), probe]).encode()).hexdigest()
