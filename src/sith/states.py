@@ -51,6 +51,9 @@ class States:
             raise SithError("States holds no stack. Give encoder=, decoder= or both.")
         if self.line is not None:
             check_integer("line", self.line, 1)
+        for name in ("text", "output"):
+            if not isinstance(getattr(self, name), str):
+                raise SithError(f"{name} is a {type(getattr(self, name)).__name__}. Give a string.")
         for stack in self._stacks():
             self._check(stack)
         if len({levels.shape[2] for levels in self._stacks().values()}) > 1:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtr, stdtrit
 
 RESAMPLES = 2000
 SIGNIFICANCE = 0.05
@@ -22,6 +22,28 @@ class Estimates:
     high: np.ndarray
     n: np.ndarray  # the sentences where the value is defined
     p: np.ndarray  # of a two-sided t-test that the mean is 0; NaN with too few sentences for a verdict
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {"mean": self.mean, "low": self.low, "high": self.high, "n": self.n}
+
+
+def mean_of(values: np.ndarray) -> np.ndarray:
+    """Of each column of (sentences, columns) values, leaving NaN out. Unlike nanmean it never warns."""
+    defined = np.isfinite(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(defined, values, 0.0).sum(axis=0) / defined.sum(axis=0)
+
+
+def _two_sided(mean: np.ndarray, error: np.ndarray, freedom: np.ndarray, n: np.ndarray) -> np.ndarray:
+    p = np.where(np.abs(mean) > _ROUNDING, 2 * stdtr(freedom, -np.abs(mean / error)), 1.0)
+    return np.where((n >= FEWEST_FOR_VERDICT) & (freedom > 0), p, np.nan)
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def paired_p(values: np.ndarray) -> np.ndarray:
+    """`Estimates.p` alone."""
+    mean, n = mean_of(values), np.isfinite(values).sum(axis=0)
+    return _two_sided(mean, np.sqrt(mean_of((values - mean) ** 2) / (n - 1)), n - 1, n)
 
 
 def _resampled_means(filled: np.ndarray, defined: np.ndarray, seed: int) -> np.ndarray:
@@ -50,12 +72,55 @@ def estimate(values: np.ndarray, seed: int) -> Estimates:
     filled = np.where(defined, values, 0.0)
     n = defined.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = filled.sum(axis=0) / n
-        bounds = _percentiles(_resampled_means(filled, defined, seed), [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2])
-        error = np.sqrt((((filled - mean) * defined) ** 2).sum(axis=0) / (n - 1) / n)
-        p = np.where(np.abs(mean) > _ROUNDING, 2 * stdtr(n - 1, -np.abs(mean / error)), 1.0)
+        bounds = _percentiles(
+            _resampled_means(filled, defined, seed), [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2]
+        )
     low, high = np.where(n > 1, bounds, np.nan)
-    return Estimates(mean, low, high, n, np.where(n >= FEWEST_FOR_VERDICT, p, np.nan))
+    return Estimates(mean_of(values), low, high, n, paired_p(values))
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def clustered_p(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Like `Estimates.p`, for (sentences, columns) values that are alike within each sentence's cluster."""
+    defined, mean = np.isfinite(values), mean_of(values)
+    members = (clusters == np.unique(clusters)[:, None]).astype(np.float64)
+    n, sizes = defined.sum(axis=0), members @ defined
+    groups = (sizes > 0).sum(axis=0)
+    # The jackknife over clusters, which stays honest when a few of them hold most sentences.
+    shift_without_each = members @ np.where(defined, values - mean, 0.0) / (n - sizes)
+    return _two_sided(
+        mean, np.sqrt((shift_without_each**2).sum(axis=0) * (groups - 1) / groups), groups - 1, n
+    )
+
+
+class RunningMean:
+    """The mean of equally shaped arrays that are too many to keep, with a t interval. NaN is left out."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._n, self._mean, self._squares = np.zeros((3, *shape))
+
+    def add(self, values: np.ndarray) -> None:
+        defined = np.isfinite(values)
+        self._n += defined
+        step = np.where(defined, values - self._mean, 0.0)
+        self._mean += step / np.maximum(self._n, 1)
+        self._squares += step * np.where(defined, values - self._mean, 0.0)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        n, mean = self._n, np.where(self._n > 0, self._mean, np.nan)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            reach = stdtrit(n - 1, 1 - SIGNIFICANCE / 2) * np.sqrt(self._squares / (n - 1) / n)
+        return {"mean": mean, "low": mean - reach, "high": mean + reach, "n": n.astype(np.int64)}
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Pearson's, over the places where both are defined; NaN if either is constant there."""
+    defined = np.isfinite(first) & np.isfinite(second)
+    if defined.sum() < 3:
+        return np.nan
+    first, second = (values[defined] - values[defined].mean() for values in (first, second))
+    spread = np.linalg.norm(first), np.linalg.norm(second)
+    return float(first @ second / np.prod(spread)) if min(spread) > _ROUNDING else np.nan
 
 
 def holm(p: np.ndarray) -> np.ndarray:

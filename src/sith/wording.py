@@ -1,6 +1,9 @@
-"""Counts and lists as they read in a sentence."""
+"""Counts, lists, numbers and users' text, as they read in a sentence."""
 
+import re
 from collections.abc import Sequence
+
+_UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029\\ud800-\\udfff\\ufffe\\uffff]")
 
 
 def counted(count: int, noun: str) -> str:
@@ -14,5 +17,28 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def figure(value: float) -> str:
+    """Three decimals below 1, and three digits above."""
+    return f"{value:.3f}" if abs(value) < 1 else f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+
+
 def named_lines(lines: Sequence[int]) -> str:
     return f"line{'' if len(lines) == 1 else 's'} {listed(lines)}"
+
+
+def ranges(numbers: Sequence[int]) -> str:
+    """Rising numbers, with runs shortened: 1, 3-5."""
+    starts = [number for number in numbers if number - 1 not in numbers]
+    ends = [number for number in numbers if number + 1 not in numbers]
+    return ", ".join(
+        str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends, strict=True)
+    )
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with the codes that would steer a terminal, or break an SVG, made visible."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shortened(text: str, most: int) -> str:
+    return printable(text if len(text) <= most else text[: most - 1].rstrip() + "…")

@@ -46,8 +46,8 @@ def _aligned_length(columns: list[Column], limit: int | None) -> int:
             first, second = (longest, column) if column is not columns[0] else (column, longest)
             counts = {id(longest): length, id(column): len(column.entries)}
             raise SithError(
-                f"There are {counted(counts[id(first)], 'line')} in {first.name} but {counts[id(second)]:,} in "
-                f"{second.name}. Parallel text needs one line in each for every sentence."
+                f"There are {counted(counts[id(first)], 'line')} in {first.name} but {counts[id(second)]:,} "
+                f"in {second.name}. Parallel text needs one line in each for every sentence."
             )
     return min(length, limit or length)
 
@@ -68,7 +68,6 @@ def _partner(
 
 def read_corpus(
     text: Source | None,
-    *,
     column: str | None = None,
     reference: Source | None = None,
     reference_column: str | None = None,
@@ -107,5 +106,7 @@ def read_corpus(
         "force_output_column": force_output_column,
         "limit": limit and int(limit),
     }
-    fingerprints = {role: _fingerprint(side.entries[:length]) if side else None for role, side in sides.items()}
+    fingerprints = {
+        role: _fingerprint(side.entries[:length]) if side else None for role, side in sides.items()
+    }
     return Corpus(name, lines, skipped, fingerprints, settings, reader.warnings)

@@ -16,7 +16,9 @@ def _content(message: dict[str, Any]) -> str | None:
     content = message.get("content")
     if content is None:  # A call to a tool has none.
         return ""
-    if isinstance(content, list) and all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in content):
+    if isinstance(content, list) and all(
+        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
+    ):
         content = "".join(part["text"] for part in content)
     return unicodedata.normalize("NFC", content) if isinstance(content, str) else None
 

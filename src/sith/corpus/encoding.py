@@ -69,10 +69,14 @@ def decode(content: bytes, name: str, warnings: list[str]) -> str:
     content = _unpacked(content, name)
     for start, kind in _CONTAINERS.items():
         if content.startswith(start):
-            raise SithError(f"{name} is {kind}, not text. Unpack or export it as plain text, CSV or JSON Lines.")
+            raise SithError(
+                f"{name} is {kind}, not text. Unpack or export it as plain text, CSV or JSON Lines."
+            )
     encoding = _declared_encoding(content)
     if encoding.startswith("utf-8") and b"\0" in content:
-        raise SithError(f"{name} holds zero bytes, so it is binary or in an unmarked encoding. {_SAVE_AS_UTF8}")
+        raise SithError(
+            f"{name} holds zero bytes, so it is binary or in an unmarked encoding. {_SAVE_AS_UTF8}"
+        )
     try:
         return content.decode(encoding)
     except UnicodeDecodeError as error:

@@ -13,7 +13,14 @@ from sith.corpus.chats import CHAT_FIELD, as_chat
 from sith.errors import SithError
 from sith.wording import listed
 
-_FORMATS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+}
 _ROWS_TO_INSPECT = 100
 
 
@@ -70,7 +77,9 @@ def _csv_rows(text: str, name: str) -> list[list[str]]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     rows: list[list[str]] = []
     try:
-        rows.extend(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True))
+        rows.extend(
+            csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True)
+        )
     except csv.Error as error:
         raise SithError(
             f"{name} has a stray quote in or after data row {max(len(rows), 1)} ({error}). Put that cell in "
@@ -128,7 +137,9 @@ def _json_column(text: str, column: str | None, name: str, option: str) -> list[
     first = [record for record in records if record][:_ROWS_TO_INSPECT]
     columns = list({key: None for record in first for key, value in record.items() if _json_text(value)})
     if not columns:
-        raise SithError(f'{name} has no JSON row with text in it. Write one a line, such as {{"text": "Hi."}}.')
+        raise SithError(
+            f'{name} has no JSON row with text in it. Write one a line, such as {{"text": "Hi."}}.'
+        )
     if column is None and (len(columns) == 1 or CHAT_FIELD in columns):
         column = CHAT_FIELD if CHAT_FIELD in columns else columns[0]
     elif not any(record and _json_text(record.get(column or "")) is not None for record in records):

@@ -50,7 +50,11 @@ def _content(path: str) -> bytes:
         raise SithError(f"{path} is a folder. Give one text file in it.") from None
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or "not a file name"
-        advice = " Text must come in a file, on standard input (-), or from Python in a list." if " " in path else ""
+        advice = (
+            " Text must come in a file, on standard input (-), or from Python in a list."
+            if " " in path
+            else ""
+        )
         raise SithError(f"Cannot read {path[:200]}: {reason}. Check the path.{advice}") from None
 
 
@@ -59,13 +63,15 @@ def _listed_entries(source: Any, name: str) -> list[str | None]:
         raise SithError(f"{name} is a {type(source).__name__}. Give a list of sentences, or a file's path.")
     entries: list[str | None] = []
     for number, entry in enumerate(source, 1):
-        missing = entry is None or type(entry).__name__ == "NAType" or (isinstance(entry, float) and entry != entry)
+        missing = (
+            entry is None or type(entry).__name__ == "NAType" or (isinstance(entry, float) and entry != entry)
+        )
         messages = entry.get(CHAT_FIELD) if isinstance(entry, Mapping) else entry
         text = "" if missing else entry if isinstance(entry, str) else as_chat(messages)
         if text is None:
             raise SithError(
-                f"Item {number} of {name} is a {type(entry).__name__}. Give each sentence as a string, or each "
-                "chat as a list of messages with a role and content."
+                f"Item {number} of {name} is a {type(entry).__name__}. Give each sentence as a string, or "
+                "each chat as a list of messages with a role and content."
             )
         entries.append(text)
     return entries
@@ -82,7 +88,9 @@ class Reader:
         """`role` names a list in messages, and `option` is how the user gives `column`."""
         if source is None:
             name = SAMPLE_NAME
-            entries = entries_of(files(__package__).joinpath("sample.txt").read_text("utf-8"), name, column, option)
+            entries = entries_of(
+                files(__package__).joinpath("sample.txt").read_text("utf-8"), name, column, option
+            )
         elif isinstance(source, str | os.PathLike):
             path = os.fspath(source)
             name = "standard input" if path == STANDARD_INPUT else path

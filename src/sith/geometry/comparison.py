@@ -53,7 +53,7 @@ def compare(x: Any, y: Any, relative_to: str = "y", seed: int = 0) -> Comparison
     reference = "xy".index(relative_to)
     if x.shape[1] == 2:
         counts, pair = np.array([len(x), len(y)]), np.array([(reference, 1 - reference)])
-        offset, *rest = *measure_pairs(np.concatenate([x, y]), counts, pair)[0], math.nan
+        offset, *rest = np.append(measure_pairs(np.concatenate([x, y]), counts, pair), math.nan)
     else:
         planes = random_planes(x.shape[1], seed)
         offset, *rest = measure_in_full([x - x[0], y - x[0]], np.array([(0, 1, reference)]), planes)[0]

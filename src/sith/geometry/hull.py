@@ -39,7 +39,9 @@ def _sort_distinct(points: np.ndarray, count: int, ordered: np.ndarray) -> int:
         for i in range(gap, count):
             x, y = ordered[i, 0], ordered[i, 1]
             j = i
-            while j >= gap and (x < ordered[j - gap, 0] or (x == ordered[j - gap, 0] and y < ordered[j - gap, 1])):
+            while j >= gap and (
+                x < ordered[j - gap, 0] or (x == ordered[j - gap, 0] and y < ordered[j - gap, 1])
+            ):
                 ordered[j, 0], ordered[j, 1] = ordered[j - gap, 0], ordered[j - gap, 1]
                 j -= gap
             ordered[j, 0], ordered[j, 1] = x, y

@@ -50,16 +50,25 @@ def wrap(shadows: np.ndarray, hull: np.ndarray, doubt: np.ndarray) -> int:
             here_x[plane], here_y[plane] = hull[edge, 0, plane], hull[edge, 1, plane]
             # Start from the worst way on: back to the last vertex, or at the leftmost point straight up.
             best_x[plane] = hull[edge - 1, 0, plane] if edge else here_x[plane]
-            best_y[plane] = hull[edge - 1, 1, plane] if edge else here_y[plane] + math.sqrt(doubt[plane] / _NEARLY_IN_LINE)
+            best_y[plane] = (
+                hull[edge - 1, 1, plane]
+                if edge
+                else here_y[plane] + math.sqrt(doubt[plane] / _NEARLY_IN_LINE)
+            )
             in_line[plane] = 0.0
         for point in range(count):
             for plane in range(PLANES):
-                x, y, bx, by = shadows[point, 0, plane], shadows[point, 1, plane], best_x[plane], best_y[plane]
+                x, y, bx, by = (
+                    shadows[point, 0, plane],
+                    shadows[point, 1, plane],
+                    best_x[plane],
+                    best_y[plane],
+                )
                 side = (bx - here_x[plane]) * (y - here_y[plane]) - (by - here_y[plane]) * (x - here_x[plane])
                 best_x[plane] = x if side < 0.0 else bx
                 best_y[plane] = y if side < 0.0 else by
                 # The vertex itself and the best point so far are in line by definition.
-                same = ((x == bx) & (y == by))
+                same = (x == bx) & (y == by)
                 in_line[plane] += 1.0 if (abs(side) <= doubt[plane]) & (not same) else 0.0
         unfinished = 0
         for plane in range(PLANES):
@@ -82,7 +91,10 @@ def _widest(corners: np.ndarray, count: int, sizes: np.ndarray) -> None:
     for i in range(count):
         for j in range(i):
             for plane in range(PLANES):
-                dx, dy = corners[i, 0, plane] - corners[j, 0, plane], corners[i, 1, plane] - corners[j, 1, plane]
+                dx, dy = (
+                    corners[i, 0, plane] - corners[j, 0, plane],
+                    corners[i, 1, plane] - corners[j, 1, plane],
+                )
                 reach = dx * dx + dy * dy
                 widest[plane] = reach if reach > widest[plane] else widest[plane]
     for plane in range(PLANES):

@@ -17,7 +17,9 @@ _REORDER_SUMS = {"reassoc", "contract"}
 
 
 @kernel(fastmath=_REORDER_SUMS)
-def _admit(gram: np.ndarray, aim: np.ndarray, corral: np.ndarray, size: int, factor: np.ndarray, solved: np.ndarray) -> bool:
+def _admit(
+    gram: np.ndarray, aim: np.ndarray, corral: np.ndarray, size: int, factor: np.ndarray, solved: np.ndarray
+) -> bool:
     """Extend the Cholesky factor to corral[size]. False if the earlier vertices already span it.
 
     Adding 1 to every inner product changes no mixture's rank, and makes the matrix definite. `solved` holds
@@ -87,7 +89,9 @@ def _settle(
 
 
 @kernel(fastmath=_REORDER_SUMS)
-def mean_distance(gram: np.ndarray, aims: np.ndarray, squared_lengths: np.ndarray, copies: np.ndarray) -> float:
+def mean_distance(
+    gram: np.ndarray, aims: np.ndarray, squared_lengths: np.ndarray, copies: np.ndarray
+) -> float:
     """The mean distance from m points to the hull of n vertices, whose mean squared length is about 1.
 
     `gram` (n, n) holds the vertices' inner products, and `aims` (m, n) those of the points with the vertices.

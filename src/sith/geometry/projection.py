@@ -12,13 +12,18 @@ from sith.geometry.tsne import tsne
 PLANAR_SPACES = ("tsne", "pca")
 
 
-def to_plane(points: np.ndarray, space: str, seed: int) -> np.ndarray:
+def to_plane(
+    points: np.ndarray, space: str, seed: int, random_start: np.random.Generator | None = None
+) -> np.ndarray:
     """`project` without the checks."""
     copies = first_copies(points)
     if not copies.any():
         return np.zeros((len(points), 2))
     mean = points.mean(axis=0, dtype=np.float64)
-    plane = tsne(points - mean.astype(points.dtype), seed) if space == "tsne" else pca(points - mean)
+    if space == "tsne":
+        plane = tsne(points - mean.astype(points.dtype), seed, random_start)
+    else:
+        plane = pca(points - mean)
     # Equal points must land together. Rounding would part them, and give a one-point hull a size.
     return plane[copies]
 

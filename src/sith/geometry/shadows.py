@@ -43,7 +43,9 @@ def _straighten(points: np.ndarray) -> None:
 
 
 @kernel()
-def _exact_sizes(reference: np.ndarray, other: np.ndarray, plane: int, covered: np.ndarray, whole: np.ndarray) -> None:
+def _exact_sizes(
+    reference: np.ndarray, other: np.ndarray, plane: int, covered: np.ndarray, whole: np.ndarray
+) -> None:
     """Add the sizes of the overlap and of the reference, in one plane, to `covered` and `whole`."""
     split, count = len(reference), len(reference) + len(other)
     points = np.empty((count, 2))

@@ -1,6 +1,7 @@
 """t-SNE: an exact kernel for the many small problems, and openTSNE for large ones."""
 
 import numpy as np
+from numpy.random import Generator as Random
 
 from sith.geometry.affinities import joint_affinities
 from sith.geometry.jit import kernel
@@ -9,8 +10,9 @@ from sith.geometry.pca import pca
 PERPLEXITY = 30.0
 MOST_EXACT_POINTS = 8000  # The crossover that benchmarks/tsne_crossover.py measures.
 
-# (steps, exaggeration, momentum). Chosen on validation sentences; see docs/benchmarks.md.
-_SCHEDULE = ((250, 12.0, 0.5), (750, 1.0, 0.8))
+# (steps, exaggeration). Chosen on validation sentences; see docs/benchmarks.md.
+_SCHEDULE = ((50, 4.0), (200, 1.0))
+_MOMENTUM = 0.8
 # Not "arcp": approximate reciprocals are slower than division, and differ between processors.
 _FAST_MATH = {"reassoc", "contract", "nnan", "ninf", "nsz"}
 _START_SPREAD = 1e-4
@@ -23,7 +25,9 @@ def perplexity_for(count: int) -> float:
 
 
 @kernel(fastmath=_FAST_MATH)
-def _forces(affinities: np.ndarray, x: np.ndarray, y: np.ndarray, pull: np.ndarray, push: np.ndarray) -> float:
+def _forces(
+    affinities: np.ndarray, x: np.ndarray, y: np.ndarray, pull: np.ndarray, push: np.ndarray
+) -> float:
     """Fill the attraction and the unnormalised repulsion (2, n) of every point; return Q's normaliser.
 
     Every pair is visited from both ends, because sums that stay in registers are quicker than half as many
@@ -51,7 +55,7 @@ def _forces(affinities: np.ndarray, x: np.ndarray, y: np.ndarray, pull: np.ndarr
 
 @kernel(fastmath=_FAST_MATH)
 def _descend(
-    affinities: np.ndarray, places: np.ndarray, steps: int, exaggeration: float, momentum: float, rate: float
+    affinities: np.ndarray, places: np.ndarray, steps: int, exaggeration: float, rate: float
 ) -> None:
     """Gradient descent on `places` (2, padded n), with momentum and a gain for each coordinate."""
     shape = (2, affinities.shape[0])
@@ -64,38 +68,42 @@ def _descend(
                 gradient = 4.0 * (exaggeration * pull[axis, i] - repulsion * push[axis, i])
                 downhill = velocity[axis, i] * gradient < 0.0
                 gains[axis, i] = gains[axis, i] + 0.2 if downhill else max(gains[axis, i] * 0.8, 0.01)
-                velocity[axis, i] = momentum * velocity[axis, i] - rate * gains[axis, i] * gradient
+                velocity[axis, i] = _MOMENTUM * velocity[axis, i] - rate * gains[axis, i] * gradient
                 places[axis, i] += velocity[axis, i]
 
 
-def _start(centred: np.ndarray, gram: np.ndarray | None = None) -> np.ndarray:
-    scores = pca(centred, gram)
+def _start(centred: np.ndarray, gram: np.ndarray | None, random_start: Random | None) -> np.ndarray:
+    scores = pca(centred, gram) if random_start is None else random_start.standard_normal((len(centred), 2))
     return scores * (_START_SPREAD / scores[:, 0].std())
 
 
-def exact_tsne(centred: np.ndarray) -> np.ndarray:
+def exact_tsne(centred: np.ndarray, random_start: Random | None = None) -> np.ndarray:
     """Embed centred float32 points (n, d), not all equal. Time and memory grow with n²."""
     count = len(centred)
     padded = -(-count // _LANES) * _LANES
     affinities = np.zeros((count, padded), np.float32)
     gram = np.matmul(centred, centred.T, out=affinities[:, :count])
     places = np.full((2, padded), _FAR_AWAY, np.float32)
-    places[:, :count] = _start(centred, gram).T
+    places[:, :count] = _start(centred, gram, random_start).T
     joint_affinities(gram, perplexity_for(count))
-    for steps, exaggeration, momentum in _SCHEDULE:
-        _descend(affinities, places, steps, exaggeration, momentum, max(count / 48, 50.0))
+    for steps, exaggeration in _SCHEDULE:
+        _descend(affinities, places, steps, exaggeration, max(count / (4 * exaggeration), 50.0))
     return places[:, :count].T.astype(np.float64)
 
 
-def approximate_tsne(centred: np.ndarray, seed: int) -> np.ndarray:
+def approximate_tsne(centred: np.ndarray, seed: int, random_start: Random | None = None) -> np.ndarray:
     """The same through openTSNE, whose cost grows about linearly."""
     from openTSNE import TSNE  # It takes seconds to import, and most runs never need it.
 
-    method = TSNE(perplexity=perplexity_for(len(centred)), initialization=_start(centred), random_state=seed % 2**32)
+    start = _start(centred, None, random_start)
+    method = TSNE(perplexity=perplexity_for(len(centred)), initialization=start, random_state=seed % 2**32)
     return np.array(method.fit(centred))
 
 
-def tsne(centred: np.ndarray, seed: int) -> np.ndarray:
+def tsne(centred: np.ndarray, seed: int, random_start: Random | None) -> np.ndarray:
+    """It starts from PCA, unless `random_start` is there to draw from."""
     # t-SNE ignores scale, and at scale 1 squared distances are safe in float32.
     scaled = (centred / np.abs(centred).max()).astype(np.float32, copy=False)
-    return exact_tsne(scaled) if len(scaled) <= MOST_EXACT_POINTS else approximate_tsne(scaled, seed)
+    if len(scaled) <= MOST_EXACT_POINTS:
+        return exact_tsne(scaled, random_start)
+    return approximate_tsne(scaled, seed, random_start)

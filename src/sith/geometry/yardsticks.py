@@ -3,8 +3,7 @@
 import numpy as np
 
 from sith.geometry.points import unit_length
-
-YARDSTICKS = ("cka", "block_influence")
+from sith.views import YARDSTICKS
 
 
 def yardsticks(levels: np.ndarray) -> np.ndarray:

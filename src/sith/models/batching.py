@@ -35,7 +35,9 @@ def batches(lengths: Sequence[int], budget: int, batch_size: int | None, equal: 
         yield batch
 
 
-def padded(rows: Sequence[list[int]], pad: int, device: Any, left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+def padded(
+    rows: Sequence[list[int]], pad: int, device: Any, left: bool = False
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Token ids and their attention mask. On the right, padding shifts no token's position."""
     width = max(map(len, rows))
 

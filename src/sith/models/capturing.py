@@ -36,7 +36,9 @@ class Captured:
 
 def _weights_fingerprint(network: Any) -> str:
     def digest(weight: torch.Tensor) -> bytes:
-        return hashlib.sha256(weight.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data).digest()
+        return hashlib.sha256(
+            weight.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+        ).digest()
 
     return hashlib.sha256(b"".join(in_parallel(digest, network.parameters()))).hexdigest()
 
@@ -45,17 +47,25 @@ def _check_mode(loaded: Loaded, stacks: dict[str, Stack], corpus: Corpus, genera
     name, line = loaded.name, corpus.lines[0]
     forced = line.forced_output is not None
     if len(stacks) == 2 and generate:
-        raise SithError(f"{name} is an encoder-decoder model, which always writes an output. Leave out --generate.")
+        raise SithError(
+            f"{name} is an encoder-decoder model, which always writes an output. Leave out --generate."
+        )
     if "decoder" not in stacks and (generate or forced or line.reference is not None):
         option = "--generate" if generate else "--force-output" if forced else "--reference"
         raise SithError(f"{name} is an encoder, which writes no output. Leave out {option}.")
     if len(stacks) == 1 and line.reference is not None and not (generate or forced):
-        raise SithError(f"{name} only reads the text, so there is no output to score. Add --generate N, or leave out --reference.")
+        raise SithError(
+            f"{name} only reads the text, so there is no output to score. Add --generate N, or leave out "
+            "--reference."
+        )
     if (generate or (len(stacks) == 2 and not forced)) and loaded.network.get_output_embeddings() is None:
         wanted = "AutoModelForCausalLM" if generate else "AutoModelForSeq2SeqLM"
         raise SithError(f"{name} has no head to choose tokens with. Load it with {wanted}.")
     if generate and generate >= stacks["decoder"].positions:
-        raise SithError(f"--generate {generate} does not fit in the {stacks['decoder'].positions} positions of {name}. Ask for fewer.")
+        raise SithError(
+            f"--generate {generate} does not fit in the {stacks['decoder'].positions} positions of {name}. "
+            "Ask for fewer."
+        )
 
 
 class Capturer:
@@ -75,7 +85,11 @@ class Capturer:
         continued = len(self._stacks) == 1 and bool(self._options.generate or lines[0].forced_output)
         positions = next(iter(self._stacks.values())).positions - (self._options.generate or continued)
         plain = [line for line in lines if not isinstance(line.text, Chat)]
-        encoded = self._codec.sources([line.text for line in plain], positions, closed=not continued) if plain else []
+        encoded = (
+            self._codec.sources([line.text for line in plain], positions, closed=not continued)
+            if plain
+            else []
+        )
         sources = {line.number: source for line, source in zip(plain, encoded, strict=True) if len(source)}
         reason = "they hold no token"
         if len(plain) < len(lines):
@@ -91,7 +105,9 @@ class Capturer:
         self.malformed = [line for line in lines if line.number not in sources]
         if too_many(len(self.malformed), len(lines)):
             numbers = named_lines([line.number for line in self.malformed])
-            raise SithError(f"{self._loaded.name} cannot read {numbers} of {name} ({reason}). Mend or remove them.")
+            raise SithError(
+                f"{self._loaded.name} cannot read {numbers} of {name} ({reason}). Mend or remove them."
+            )
         return sources
 
     def _encode(self, corpus: Corpus) -> dict[int, Request]:
@@ -101,16 +117,19 @@ class Capturer:
         if corpus.lines[0].forced_output is not None:
             # A causal model's output goes on from its text, and so begins a new word.
             texts = [
-                " " * (len(self._stacks) == 1 and not isinstance(line.text, Chat)) + (line.forced_output or "")
+                " " * (len(self._stacks) == 1 and not isinstance(line.text, Chat))
+                + (line.forced_output or "")
                 for line in corpus.lines
             ]
-            forced = dict(zip((line.number for line in corpus.lines), self._codec.targets(texts), strict=True))
+            forced = dict(
+                zip((line.number for line in corpus.lines), self._codec.targets(texts), strict=True)
+            )
         joint = not getattr(self._loaded.tokenizer, "separate_vocabs", False)
         for number, tokens in [*sources.items(), *(forced.items() if joint else [])]:
             if max(tokens.ids, default=0) >= vocabulary:
                 raise SithError(
-                    f"The tokeniser gives id {max(tokens.ids)} for line {number}, but {self._loaded.name} has only "
-                    f"{vocabulary} tokens. Give the model's own tokeniser with --tokenizer."
+                    f"The tokeniser gives id {max(tokens.ids)} for line {number}, but {self._loaded.name} "
+                    f"has only {vocabulary} tokens. Give the model's own tokeniser with --tokenizer."
                 )
         return {number: Request(source, forced.get(number)) for number, source in sources.items()}
 
@@ -147,9 +166,8 @@ class Capturer:
             unknown_tokens=sum(index == self._codec.unknown for index in content),
         )
 
-    def capture(self, lines: Sequence[Line]) -> Iterator[list[Captured]]:
-        """A batch at a time, longest texts first."""
-        lines = [line for line in lines if line.number in self._requests]
+    def capture(self, lines: Sequence[Line]) -> Iterator[dict[int, Captured]]:
+        """By line number, a batch at a time, longest texts first."""
         requests = [self._requests[line.number] for line in lines]
         deepest = max(self._stacks.values(), key=lambda stack: stack.depth)
         budget = token_budget(deepest.depth + 1, deepest.width)
@@ -162,10 +180,10 @@ class Capturer:
                     f"{self._loaded.network.device} ran out of memory on a batch of {len(batch)}, from line "
                     f"{lines[batch[0]].number}. Give a smaller --batch-size, or --dtype bfloat16."
                 ) from None
-            yield [
-                self._captured(lines[index], requests[index], response)
+            yield {
+                lines[index].number: self._captured(lines[index], requests[index], response)
                 for index, response in zip(batch, responses, strict=True)
-            ]
+            }
 
 
 @contextmanager

@@ -14,11 +14,13 @@ _SLOTS = re.compile(_SLOT.format(r"(\d+)"))
 def check_template(tokenizer: Any, name: str) -> None:
     if not tokenizer.chat_template:
         raise SithError(
-            f"The text is chat data, but {name} has no chat template. Give a chat model, or a --tokenizer that "
-            "has one, or name a plain text field with --column."
+            f"The text is chat data, but {name} has no chat template. Give a chat model, or a --tokenizer "
+            "that has one, or name a plain text field with --column."
         )
     if not tokenizer.is_fast:
-        raise SithError(f"The tokeniser of {name} cannot place its tokens in a chat. Give a fast one with --tokenizer.")
+        raise SithError(
+            f"The tokeniser of {name} cannot place its tokens in a chat. Give a fast one with --tokenizer."
+        )
 
 
 def _content_spans(rendered: str, skeleton: str, contents: list[str]) -> list[tuple[int, int]]:
@@ -59,7 +61,9 @@ def encode_chat(codec: Codec, chat: Chat, positions: int, awaits_answer: bool) -
     encoded = codec.tokenizer(rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     ids, content = [], []
     for index, (start, end) in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
-        part = codec.as_text([index]) if any(in_content[start : max(end, start + 1)]) else scaffolding([index])
+        part = (
+            codec.as_text([index]) if any(in_content[start : max(end, start + 1)]) else scaffolding([index])
+        )
         ids += part.ids
         content += part.content
     if awaits_answer and len(ids) > positions:  # The prompt for the answer is at the end, and must stay.

@@ -60,7 +60,9 @@ class ContinuationSteps:
     def __init__(self, network: Any, mask: torch.Tensor) -> None:
         self.network, self._mask = network, mask
         self._cache: Any = None
-        self._cache_name = next((name for name in ("past_key_values", "cache_params") if takes(network, name)), "cache")
+        self._cache_name = next(
+            (name for name in ("past_key_values", "cache_params") if takes(network, name)), "cache"
+        )
         self._options = {"logits_to_keep": 1} if takes(network, "logits_to_keep") else {}
         self._takes_positions = takes(network, "position_ids")
 
@@ -84,7 +86,11 @@ class _Chooser:
     def __init__(self, network: Any) -> None:
         ends = generation_setting(network, "eos_token_id")
         self.ends = [] if ends is None else [ends] if isinstance(ends, int) else list(ends)
-        bad_words = [word for word in generation_setting(network, "bad_words_ids") or [] if word not in [[end] for end in self.ends]]
+        bad_words = [
+            word
+            for word in generation_setting(network, "bad_words_ids") or []
+            if word not in [[end] for end in self.ends]
+        ]
         phrases = [word for word in bad_words if len(word) > 1]
         self._phrase_ban = NoBadWordsLogitsProcessor(phrases) if phrases else None
         self._never = [word[0] for word in bad_words if len(word) == 1]
@@ -137,4 +143,7 @@ def decode_greedily(
                 history, rows, running = history[kept], rows[running], running[running]
 
     nothing = np.empty((stack.depth + 1, 0, stack.width), np.float32)
-    return [Continuation(ids[row], np.concatenate([nothing, *pieces[row]], axis=1), bool(cut[row])) for row in range(count)]
+    return [
+        Continuation(ids[row], np.concatenate([nothing, *pieces[row]], axis=1), bool(cut[row]))
+        for row in range(count)
+    ]

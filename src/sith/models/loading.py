@@ -37,7 +37,9 @@ def _has_two_stacks(config: Any, classes: list[str]) -> bool:
 
 
 def _downloads_only(bar: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    return bar(*args, **options | ({"disable": True} if str(options.get("desc")).startswith("Loading") else {}))
+    return bar(
+        *args, **options | ({"disable": True} if str(options.get("desc")).startswith("Loading") else {})
+    )
 
 
 @contextmanager
@@ -63,7 +65,9 @@ def _device(asked: Any) -> torch.device:
         if device.type != "meta":
             return device
     except Exception as error:  # The type depends on the backend: RuntimeError, AssertionError, ImportError.
-        raise SithError(f"--device {asked} cannot be used here ({first_line(error)}). Try cpu or cuda.") from None
+        raise SithError(
+            f"--device {asked} cannot be used here ({first_line(error)}). Try cpu or cuda."
+        ) from None
     raise SithError("--device meta holds no numbers. Try cpu or cuda.")
 
 
@@ -73,7 +77,9 @@ def _network_class(config: Any, name: str, generates: bool) -> Any:
         return transformers.AutoModelForSeq2SeqLM
     if generates:
         if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not hasattr(config, "auto_map"):
-            raise SithError(f"{name} is a {config.model_type} model, which cannot write text. Leave out --generate.")
+            raise SithError(
+                f"{name} is a {config.model_type} model, which cannot write text. Leave out --generate."
+            )
         return transformers.AutoModelForCausalLM
     for class_name in classes:
         if class_name.endswith(("EncoderModel", "ForCausalLM")) and type(config) in (
@@ -83,7 +89,11 @@ def _network_class(config: Any, name: str, generates: bool) -> Any:
     own_code = getattr(config, "auto_map", {})
     # Without its head, whatever that is, unless the checkpoint's own code offers no such class.
     bare = not own_code or "AutoModel" in own_code or type(config) in transformers.MODEL_MAPPING
-    return transformers.AutoModel if bare else getattr(transformers, max(own_code, key=lambda key: "Model" in key))
+    return (
+        transformers.AutoModel
+        if bare
+        else getattr(transformers, max(own_code, key=lambda key: "Model" in key))
+    )
 
 
 def _read_network(location: Location, dtype: torch.dtype, trust_remote_code: bool, generates: bool) -> Any:
@@ -92,7 +102,9 @@ def _read_network(location: Location, dtype: torch.dtype, trust_remote_code: boo
     if loader is transformers.AutoModelForSeq2SeqLM and not (
         type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
     ):
-        raise SithError(f"{location.name} is a {config.model_type} model, which does not read text. Give a text model.")
+        raise SithError(
+            f"{location.name} is a {config.model_type} model, which does not read text. Give a text model."
+        )
     try:
         network, report = location.read(
             loader, "weights", dtype=dtype, trust_remote_code=trust_remote_code, output_loading_info=True
@@ -101,8 +113,8 @@ def _read_network(location: Location, dtype: torch.dtype, trust_remote_code: boo
         if getattr(config, "quantization_config", None) is None:
             raise
         raise SithError(
-            f"{location.name} is quantised, and its quantisation library cannot run here. Give the unquantised "
-            "checkpoint, or load it yourself and pass the object."
+            f"{location.name} is quantised, and its quantisation library cannot run here. Give the "
+            "unquantised checkpoint, or load it yourself and pass the object."
         ) from error
     # A pooler comes after the last level, and most checkpoints with a head were saved without one.
     missing = sorted(key for key in report["missing_keys"] if "pooler" not in key.split("."))
@@ -118,19 +130,24 @@ def _read_tokenizer(source: Any, trust_remote_code: bool) -> Any:
     if isinstance(source, transformers.PreTrainedTokenizerBase):
         return copy.deepcopy(source)
     if not isinstance(source, Location | str | os.PathLike):
-        raise SithError(f"tokenizer is a {type(source).__name__}. Give a name, a folder or a transformers tokeniser.")
+        raise SithError(
+            f"tokenizer is a {type(source).__name__}. Give a name, a folder or a transformers tokeniser."
+        )
     location = source if isinstance(source, Location) else locate(source, "--tokenizer")
     remedy = "Name one with --tokenizer, or save it beside the model."
     try:
-        tokenizer = location.read(transformers.AutoTokenizer, "tokeniser", trust_remote_code=trust_remote_code)
+        tokenizer = location.read(
+            transformers.AutoTokenizer, "tokeniser", trust_remote_code=trust_remote_code
+        )
     except SithError as error:
         if "--trust-remote-code" in str(error):
             raise
         raise SithError(f"{location.name} has no tokeniser that can be read. {remedy}") from error
     # Given no files, transformers builds a tokeniser with an empty vocabulary and says nothing.
-    if tokenizer.vocab_size - len(set(tokenizer.all_special_ids)) <= 2 and len(
-        set(tokenizer.get_vocab().values()) - set(tokenizer.all_special_ids)
-    ) <= 2:
+    if (
+        tokenizer.vocab_size - len(set(tokenizer.all_special_ids)) <= 2
+        and len(set(tokenizer.get_vocab().values()) - set(tokenizer.all_special_ids)) <= 2
+    ):
         raise SithError(f"{location.name} has no tokeniser. {remedy}")
     return tokenizer
 

@@ -10,7 +10,9 @@ from huggingface_hub.errors import HFValidationError
 
 from sith.errors import SithError, first_line
 
-_MERGE_ADAPTER = "Merge it into its base model with peft's merge_and_unload(), save that, and give the new folder."
+_MERGE_ADAPTER = (
+    "Merge it into its base model with peft's merge_and_unload(), save that, and give the new folder."
+)
 # What a folder holds in place of a checkpoint that transformers reads.
 _OTHER_FORMATS = {
     "adapter_config.json": f"is a LoRA adapter, not a whole model. {_MERGE_ADAPTER}",
@@ -38,9 +40,14 @@ class Location:
                     f"{self.name} needs to run code of its own. Read that code, and if you trust it, add "
                     "--trust-remote-code."
                 ) from None
-            remedy = "Connect to the network to complete its download" if self.offline else "Save or download it again"
+            remedy = (
+                "Connect to the network to complete its download"
+                if self.offline
+                else "Save or download it again"
+            )
             raise SithError(
-                f"Cannot read the {what} of {self.name} ({first_line(error)}). {remedy}, or give another --model."
+                f"Cannot read the {what} of {self.name} ({first_line(error)}). {remedy}, or give another "
+                "--model."
             ) from None
 
 
@@ -58,7 +65,11 @@ def _hub_status(name: str, filename: str) -> int | None:
     try:
         hub.get_hf_file_metadata(hub.hf_hub_url(name, filename), timeout=10)
     except Exception as error:
-        return None if hub.constants.HF_HUB_OFFLINE else getattr(getattr(error, "response", None), "status_code", None)
+        return (
+            None
+            if hub.constants.HF_HUB_OFFLINE
+            else getattr(getattr(error, "response", None), "status_code", None)
+        )
     return 200
 
 
@@ -73,7 +84,9 @@ def locate(source: str | os.PathLike[str], option: str) -> Location:
     if path.is_file():
         raise SithError(f"{option} {name} is a file. Give the folder that holds it.")
     try:
-        cached = any(isinstance(hub.try_to_load_from_cache(name, file), str) for file in (needed, "config.json"))
+        cached = any(
+            isinstance(hub.try_to_load_from_cache(name, file), str) for file in (needed, "config.json")
+        )
     except HFValidationError:
         raise SithError(f"{option} {name!r} is neither a folder nor a Hub name. Check the path.") from None
 

@@ -80,7 +80,9 @@ class Runner:
             inputs = [start + output for output in outputs]
             with decoder.recording(stop=True) as passes:
                 led = self._padded(inputs)[0]
-                self.network(encoder_outputs=(memory,), attention_mask=mask, decoder_input_ids=led, use_cache=False)
+                self.network(
+                    encoder_outputs=(memory,), attention_mask=mask, decoder_input_ids=led, use_cache=False
+                )
             decoded = _unpadded(passes.pop(), inputs)
         else:
             caps = [min(2 * len(source) + _SPARE_OUTPUT_TOKENS, room) for source in sources]
@@ -89,13 +91,20 @@ class Runner:
             outputs = [self.codec.generated(row.ids, row.cut) for row in written]
             decoded = [row.levels for row in written]
         return [
-            Response({"encoder": (source, encoder_levels), "decoder": (start + output, decoder_levels)}, output)
-            for source, encoder_levels, output, decoder_levels in zip(sources, encoded, outputs, decoded, strict=True)
+            Response(
+                {"encoder": (source, encoder_levels), "decoder": (start + output, decoder_levels)}, output
+            )
+            for source, encoder_levels, output, decoder_levels in zip(
+                sources, encoded, outputs, decoded, strict=True
+            )
         ]
 
     def _read(self, requests: list[Request]) -> list[Response]:
         ((name, stack),) = self.stacks.items()
-        texts = [(request.source + (request.forced or scaffolding([]))).within(stack.positions) for request in requests]
+        texts = [
+            (request.source + (request.forced or scaffolding([]))).within(stack.positions)
+            for request in requests
+        ]
         ids, mask = self._padded(texts)
         options = {"use_cache": False} if takes(self.network, "use_cache") else {}
         with stack.recording(stop=True) as passes:
@@ -119,4 +128,7 @@ class Runner:
         written = decode_greedily(ContinuationSteps(self.network, mask), stack, prompts, caps)
         # Stopping at the length that was asked for is no cut.
         outputs = [self.codec.generated(row.ids, cut=False) for row in written]
-        return [Response({"decoder": (output, row.levels)}, output) for output, row in zip(outputs, written, strict=True)]
+        return [
+            Response({"decoder": (output, row.levels)}, output)
+            for output, row in zip(outputs, written, strict=True)
+        ]

@@ -20,7 +20,9 @@ def _onednn_forward(layer: Any, pack: bool) -> Callable[[torch.Tensor], torch.Te
     def forward(states: torch.Tensor) -> torch.Tensor:
         if pack and not packed:  # On first use, since a head may never run.
             packed.append(torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _USUAL_ROWS))
-        return torch.ops.mkldnn._linear_pointwise(states, packed[0] if pack else weight, layer.bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(
+            states, packed[0] if pack else weight, layer.bias, "none", [], ""
+        )
 
     return forward
 

@@ -48,7 +48,9 @@ class Stack:
         return states.transpose(0, 1) if self.habits.tokens_first else states
 
     @contextmanager
-    def _watching(self, entered: Callable[[torch.Tensor], None], left: Callable[[torch.Tensor], None]) -> Iterator[None]:
+    def _watching(
+        self, entered: Callable[[torch.Tensor], None], left: Callable[[torch.Tensor], None]
+    ) -> Iterator[None]:
         def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
             entered(self._batch_first(args[0] if args else kwargs["hidden_states"]))
 
@@ -75,7 +77,9 @@ class Stack:
             nonlocal level
             if level == 0:
                 precision = torch.promote_types(states.dtype, torch.float32)
-                passes.append(states.new_empty((len(states), self.depth + 1, *states.shape[1:]), dtype=precision))
+                passes.append(
+                    states.new_empty((len(states), self.depth + 1, *states.shape[1:]), dtype=precision)
+                )
             passes[-1][:, level] = states  # A copy, since some layers add to their input in place.
             level = (level + 1) % (self.depth + 1)
 
@@ -97,14 +101,18 @@ def _positions(part: Any, tokenizer: Any, name: str) -> int:
     config = part.config if hasattr(part.config, "max_position_embeddings") else part.config.get_text_config()
     keys = (f"max_{name}_position_embeddings", "max_position_embeddings", "n_positions", "max_seq_len")
     stated = [*(getattr(config, key, None) for key in keys), tokenizer.model_max_length]
-    return next((limit for limit in stated if isinstance(limit, int) and 0 < limit < 10**9), _POSITIONS_IF_UNSTATED)
+    return next(
+        (limit for limit in stated if isinstance(limit, int) and 0 < limit < 10**9), _POSITIONS_IF_UNSTATED
+    )
 
 
 def _levels_if_a_stack(candidate: Stack, run: Callable[[], Any]) -> list[torch.Tensor] | None:
     """The probe's levels, if the candidate passes one residual stream of token states from layer to layer."""
     inputs: list[torch.Tensor] = []
     outputs: list[torch.Tensor] = []
-    with candidate._watching(lambda states: inputs.append(states.clone()), lambda states: outputs.append(states.clone())):
+    with candidate._watching(
+        lambda states: inputs.append(states.clone()), lambda states: outputs.append(states.clone())
+    ):
         run()
     shapes = {states.shape for states in inputs + outputs}
     if len(shapes) != 1:
@@ -113,7 +121,9 @@ def _levels_if_a_stack(candidate: Stack, run: Callable[[], Any]) -> list[torch.T
     if len(shape) != 3 or shape[0] != len(_PROBE) or shape[1] < len(_PROBE[0]):  # Longformer adds padding.
         return None
     handed_on = zip(outputs, inputs[1:], strict=False)
-    if candidate.habits.chained and not all(torch.allclose(given, taken, equal_nan=True) for given, taken in handed_on):
+    if candidate.habits.chained and not all(
+        torch.allclose(given, taken, equal_nan=True) for given, taken in handed_on
+    ):
         return None
     return [*inputs, outputs[-1]]
 
@@ -126,7 +136,9 @@ def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple
     outermost = [layers for layers in lists if id(layers) not in inner]
     reason = "no list of layers hands token states from one to the next"
     # A model that also sees pictures has several such lists, and text runs through only one.
-    for layers in sorted(outermost, key=lambda layers: -sum(weight.numel() for weight in layers.parameters())):
+    for layers in sorted(
+        outermost, key=lambda layers: -sum(weight.numel() for weight in layers.parameters())
+    ):
         try:
             levels = _levels_if_a_stack(Stack(layers, habits), run)
         except Exception as error:

@@ -27,7 +27,9 @@ class Task:
 
 def _near_matches(code: str, codes: Collection[str]) -> list[str]:
     stem = re.split("[-_]", code.lower())[0]
-    by_stem = [known for known in codes if known.lower().startswith(stem) or stem.startswith(known.split("_")[0])]
+    by_stem = [
+        known for known in codes if known.lower().startswith(stem) or stem.startswith(known.split("_")[0])
+    ]
     return list(dict.fromkeys([*by_stem, *difflib.get_close_matches(code, codes, n=4, cutoff=0.5)]))
 
 
@@ -55,7 +57,7 @@ def _language_tokens(tokenizer: Any) -> dict[str, int]:
 
 def _multilingual(loaded: Loaded, task: Task, codes: dict[str, int]) -> Task:
     tokenizer = loaded.tokenizer
-    # A checkpoint tuned for one direction has its target among the start tokens, and its source in the tokeniser.
+    # A checkpoint tuned for one direction starts with its target, and its tokeniser knows its source.
     pinned = next((code for code, index in codes.items() if index in task.start), None)
     source = task.source_lang or (tokenizer.src_lang if pinned else None)
     source = _check_code(source, codes, "--source-lang", loaded.name)
@@ -64,7 +66,9 @@ def _multilingual(loaded: Loaded, task: Task, codes: dict[str, int]) -> Task:
     # The first mBART starts from the language token; the later models put it after the start token.
     language_first = type(tokenizer).__name__.startswith("MBartTokenizer") or task.start[0] in codes.values()
     start = (codes[target],) if language_first else (task.start[0], codes[target])
-    return replace(task, start=start, source_lang=source, target_lang=target, markers=frozenset(codes.values()))
+    return replace(
+        task, start=start, source_lang=source, target_lang=target, markers=frozenset(codes.values())
+    )
 
 
 def _marian(loaded: Loaded, task: Task) -> Task:
@@ -80,12 +84,14 @@ def _marian(loaded: Loaded, task: Task) -> Task:
         # A source such as "mul" or "ROMANCE" names a group, which many codes fit.
         if own and asked not in (None, own) and (side == "target" or len(own) == 2):
             raise SithError(
-                f"The {side} language of {loaded.name} is {own!r}, not {asked!r}. Leave out --{side}-lang, or "
-                "give a model for that language."
+                f"The {side} language of {loaded.name} is {own!r}, not {asked!r}. Leave out --{side}-lang, "
+                "or give a model for that language."
             )
     if task.target_lang and not tokenizer.target_lang:
         return _without_languages(loaded, task)
-    return replace(task, source_lang=task.source_lang or tokenizer.source_lang, target_lang=tokenizer.target_lang)
+    return replace(
+        task, source_lang=task.source_lang or tokenizer.source_lang, target_lang=tokenizer.target_lang
+    )
 
 
 def _prefix_from_config(loaded: Loaded, task: Task, prefixes: dict[tuple[str, ...], str]) -> Task:
@@ -95,7 +101,8 @@ def _prefix_from_config(loaded: Loaded, task: Task, prefixes: dict[tuple[str, ..
     known = listed([f"{source} to {target}" for source, target in prefixes])
     raise SithError(
         f"The config of {loaded.name} has no task for {task.source_lang or 'any language'} to "
-        f"{task.target_lang or 'any language'}, only for {known}. Choose one of those, or word the task with --prefix."
+        f"{task.target_lang or 'any language'}, only for {known}. Choose one of those, or word the task "
+        "with --prefix."
     )
 
 
@@ -103,8 +110,8 @@ def _without_languages(loaded: Loaded, task: Task) -> Task:
     if task.source_lang or task.target_lang:
         if not task.prefix:
             raise SithError(
-                f"{loaded.name} takes no language codes. Leave out --source-lang and --target-lang; if the model "
-                "reads its task from the text, word it with --prefix."
+                f"{loaded.name} takes no language codes. Leave out --source-lang and --target-lang; if the "
+                "model reads its task from the text, word it with --prefix."
             )
         warning = "The language options were not used: the prefix alone tells this model its task."
         return replace(task, source_lang=None, target_lang=None, warnings=[warning])
@@ -118,11 +125,14 @@ def generation_setting(network: Any, key: str) -> Any:
 
 def _start_tokens(loaded: Loaded) -> tuple[int, ...]:
     first, begin, forced = (
-        generation_setting(loaded.network, f"{key}_token_id") for key in ("decoder_start", "bos", "forced_bos")
+        generation_setting(loaded.network, f"{key}_token_id")
+        for key in ("decoder_start", "bos", "forced_bos")
     )
     first = begin if first is None else first
     if first is None:
-        raise SithError(f"{loaded.name} does not say how its output starts. Set decoder_start_token_id in its config.")
+        raise SithError(
+            f"{loaded.name} does not say how its output starts. Set decoder_start_token_id in its config."
+        )
     return (first,) if forced is None else (first, forced)
 
 
@@ -148,7 +158,8 @@ def choose_task(loaded: Loaded, prefix: str | None, source_lang: str | None, tar
     task = _without_languages(loaded, task)
     if prefix is None and config.model_type in _PREFIXED_FAMILIES:
         task.warnings.append(
-            f"The config of {loaded.name} names no task prefix, so none was used. If the model was trained with "
+            f"The config of {loaded.name} names no task prefix, so none was used. If the model was trained "
+            "with "
             'one, give it with --prefix; --prefix "" says that it needs none.'
         )
     return task

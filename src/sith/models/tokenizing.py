@@ -35,7 +35,11 @@ class Codec:
     def __init__(self, tokenizer: Any, task: Task) -> None:
         self.tokenizer = tokenizer
         # Unknown words are still words, unless that token does a second job, as it does in GPT-2.
-        shared = tokenizer.unk_token_id in (tokenizer.eos_token_id, tokenizer.bos_token_id, tokenizer.pad_token_id)
+        shared = tokenizer.unk_token_id in (
+            tokenizer.eos_token_id,
+            tokenizer.bos_token_id,
+            tokenizer.pad_token_id,
+        )
         self.unknown = None if shared else tokenizer.unk_token_id
         added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         self.special = (set(tokenizer.all_special_ids) | added | task.markers) - {self.unknown}
@@ -61,14 +65,18 @@ class Codec:
         for start in range(len(framed) - len(bare) + 1):
             if framed[start : start + len(bare)] == bare:
                 return scaffolding(framed[:start]), scaffolding(framed[start + len(bare) :])
-        raise SithError("The tokeniser changes a text when it adds special tokens. Give another with --tokenizer.")
+        raise SithError(
+            "The tokeniser changes a text when it adds special tokens. Give another with --tokenizer."
+        )
 
     def as_text(self, ids: list[int]) -> Tokens:
         """Content, with any special token in it spelled out: a literal </s> must not end the sentence."""
         spelled = []
         for index in ids:
             if index in self.special:
-                letters = self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(index)))
+                letters = self.tokenizer.convert_tokens_to_ids(
+                    list(self.tokenizer.convert_ids_to_tokens(index))
+                )
                 spelled += [letter for letter in letters if letter is not None and letter not in self.special]
             else:
                 spelled.append(index)
@@ -79,11 +87,17 @@ class Codec:
         tail = self._tail if closed else scaffolding([])
         room = positions - len(self._head) - len(tail)
         if room <= len(self._prefix_ids):
-            raise SithError(f"--prefix leaves no room for the text in the model's {positions} positions. Shorten it.")
+            raise SithError(
+                f"--prefix leaves no room for the text in the model's {positions} positions. Shorten it."
+            )
         encoded = []
         # Prefix and text are tokenised as one string, as the model saw them in training.
         for ids in self._plain([self._prefix + text for text in texts]):
-            differing = (place for place, pair in enumerate(zip(ids, self._prefix_ids, strict=False)) if pair[0] != pair[1])
+            differing = (
+                place
+                for place, pair in enumerate(zip(ids, self._prefix_ids, strict=False))
+                if pair[0] != pair[1]
+            )
             shared = next(differing, len(self._prefix_ids))
             body = scaffolding(ids[:shared]) + self.as_text(ids[shared:])
             encoded.append(self._head + body.within(room) + tail)
@@ -113,4 +127,6 @@ class Codec:
 
     def fingerprint(self) -> str:
         probe = self._plain(["The Café's  42 naïve T-shirts!"])
-        return hashlib.sha256(json.dumps([sorted(self.tokenizer.get_vocab().items()), probe]).encode()).hexdigest()
+        return hashlib.sha256(
+            json.dumps([sorted(self.tokenizer.get_vocab().items()), probe]).encode()
+        ).hexdigest()

@@ -1,0 +1,129 @@
+"""Which figures a result has, and the outlines that they show."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from altair.utils.schemapi import debug_mode
+
+from sith.analysis.spaces import WHOLE_SENTENCE, pair_projection
+from sith.geometry.coverage import coverage
+from sith.geometry.hull import central_idea, convex_hull
+from sith.rendering.curves import curves_chart, yardsticks_chart
+from sith.rendering.export import save_chart
+from sith.rendering.hulls import Drawing, Hull, hulls_chart, ladder_chart
+from sith.rendering.stability import stability_chart
+from sith.rendering.style import Chart
+from sith.tables import Tables, rows_where
+from sith.views import (
+    LABELS,
+    VIEWS,
+    Depths,
+    Level,
+    Pair,
+    lead_space,
+    level_name,
+    measures_in,
+    pairs_of,
+    spread_layers,
+)
+from sith.wording import shortened
+
+_MOST_RUNGS = 6
+_READABLE_TOKENS = (8, 24)
+_CAPTION_LENGTH = 75  # for each panel
+
+
+def typical_line(manifest: Mapping[str, Any], tables: Tables) -> int:
+    """The sentence of the sample, of a readable length, whose curves lie nearest to the medians."""
+    rows = rows_where(tables["measures"], space=lead_space(manifest["settings"]["space"]), view="cumulative")
+    ranks = rows.groupby(["stack", "layer"])[["cio", "scar"]].rank(pct=True).fillna(2.0)
+    oddness = (ranks - 0.5).abs().mean(axis=1) + (
+        rows["y_points"] - rows["y_points"].clip(*_READABLE_TOKENS)
+    ).abs() / 10
+    return int(oddness.groupby(rows["line"]).mean()[manifest["sample"]].idxmin())
+
+
+def _hull(points: pd.DataFrame, depths: Depths, level: Level, space: str) -> Hull:
+    rows = rows_where(points, stack=level.stack, level=level.number)
+    places = rows[["x", "y"]].to_numpy()
+    vertices = convex_hull(places)
+    if not len(places):
+        centre = places
+    elif space == "full":  # the shadow of the centre that CIO uses, which is not the centre of the shadow
+        centre = np.unique(places, axis=0).mean(axis=0, keepdims=True)
+    else:
+        centre = np.array([central_idea(vertices, len(vertices))])
+    return Hull(level_name(depths, level), places, rows["token"].tolist(), vertices, centre)
+
+
+def drawing_of(tables: Tables, depths: Depths, line: int, space: str, pair: Pair) -> Drawing:
+    points = rows_where(tables["points"], line=line, space=space)
+    points = points[points["projection"].isin([WHOLE_SENTENCE, pair_projection(pair)])]
+    x, y = (_hull(points, depths, level, space) for level in (pair.x, pair.y))
+    row = rows_where(
+        tables["measures"], line=line, space=space, view=pair.view, stack=pair.stack, layer=pair.layer
+    ).iloc[0]
+    return Drawing(
+        pair, x, y, coverage(x.vertices, y.vertices), {name: row[name] for name in measures_in(space)}
+    )
+
+
+def _sentence_charts(
+    manifest: Mapping[str, Any], tables: Tables, line: int, space: str
+) -> Iterator[tuple[str, Chart]]:
+    depths = manifest["depths"]
+    tables = {name: rows_where(tables[name], line=line) for name in ("points", "measures", "sentences")}
+    cumulative = {(pair.stack, pair.layer): pair for pair in pairs_of(depths) if pair.view == "cumulative"}
+    stacks = [
+        [
+            drawing_of(tables, depths, line, space, cumulative[stack, layer])
+            for layer in spread_layers(depth, _MOST_RUNGS)
+        ]
+        for stack, depth in depths.items()
+    ]
+    sentence, length = tables["sentences"].iloc[0], _CAPTION_LENGTH * len(depths)
+    notes = [f"Line {line}: {shortened(sentence['text'], length)}".rstrip(": ")]
+    if sentence["output"]:
+        notes.append(f"Output: {shortened(sentence['output'], length)}")
+    if space == "full":
+        notes.append(
+            f"The picture is one random plane. The ratios are over {manifest['method']['planes']}, and the "
+            "distances are exact."
+        )
+    one_plane = space == "full" or manifest["settings"]["scope"] == "sentence"
+    if not one_plane:
+        notes.append("Each pair of levels has a projection of its own.")
+    yield (
+        "hulls",
+        hulls_chart(
+            [drawings[-1] for drawings in stacks],
+            f"A typical sentence's hulls, in the {LABELS[space]}",
+            notes,
+        ),
+    )
+    yield "ladder", ladder_chart(stacks, one_plane, f"The ladder of levels, in the {LABELS[space]}", notes)
+
+
+def charts(manifest: Mapping[str, Any], tables: Tables) -> Iterator[tuple[str, Chart]]:
+    """Each with the stem of its files."""
+    spaces = manifest["settings"]["space"]
+    for space in spaces:
+        for view in VIEWS:
+            yield f"{space}-{view}", curves_chart(manifest, tables, space, view)
+    if manifest["sample"]:
+        line = typical_line(manifest, tables)
+        for space in spaces:
+            for name, chart in _sentence_charts(manifest, tables, line, space):
+                yield f"{space}-{name}", chart
+    if len(tables["reruns"]):
+        yield "tsne-stability", stability_chart(tables)
+    yield "yardsticks", yardsticks_chart(manifest, tables, lead_space(spaces))
+
+
+def save_figures(folder: Path, manifest: Mapping[str, Any], tables: Tables) -> None:
+    with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
+        for name, chart in charts(manifest, tables):
+            save_chart(chart, folder / name)

@@ -1,0 +1,183 @@
+"""The numbers, said in plain words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+
+from sith.analysis.settings import Settings
+from sith.analysis.trust import trust_findings
+from sith.statistics import FEWEST_FOR_VERDICT, correlation
+from sith.tables import Tables, rows_where, yardstick_curve
+from sith.views import (
+    LABELS,
+    NO_TREND,
+    NO_VERDICT,
+    Depths,
+    first_ranked_layer,
+    lead_space,
+    level_name,
+    origin,
+    trend_name,
+)
+from sith.wording import counted, figure, listed
+
+_PLURALS = {"rises": "rise", "falls": "fall", NO_TREND: "show no clear trend"}
+_FEWEST_LAYERS_TO_CORRELATE = 4
+
+
+def _ends(tables: Tables, space: str, stack: str, measure: str) -> str:
+    curve = rows_where(tables["summary"], space=space, view="cumulative", stack=stack, measure=measure)[
+        "mean"
+    ]
+    return f"{figure(curve.iloc[0])} to {figure(curve.iloc[-1])}"
+
+
+def _movement(trends: pd.DataFrame, tables: Tables) -> str:
+    """Of measures that share a verdict. The last one stands for them in figures."""
+    last = trends.iloc[-1]
+    verdict, several = last["verdict"], len(trends) > 1
+    subject = listed([LABELS[measure] for measure in trends["measure"]])
+    if verdict == NO_TREND:
+        return f"{subject} {_PLURALS[verdict] if several else 'shows no clear trend'}"
+    steady = "at every step" if trends["monotonic"].all() else "overall"
+    ends = _ends(tables, last["space"], last["stack"], last["measure"])
+    if several:
+        ends = f"{LABELS[last['measure']]} {ends}"
+    return f"{subject} {_PLURALS[verdict] if several else verdict} {steady} ({ends})"
+
+
+def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[str]:
+    trends = rows_where(tables["trends"], space=space, stack=stack)
+    trends = trends[trends["verdict"] != NO_VERDICT]
+    if trends.empty:
+        if depths[stack] == 1:
+            yield f"The {stack} has one layer, so it has no trend."
+        return
+    # The ratios go together, and each distance stands alone.
+    kinds = trends["measure"].where(trends["measure"].isin(["cio", "novelty"]), "ratio")
+    movements = [_movement(group, tables) for _, group in trends.groupby([kinds, "verdict"], sort=False)]
+    verdicts = dict(zip(trends["measure"], trends["verdict"], strict=True))
+    start = origin(depths, stack)
+    anchor = "its input" if start.stack == stack else "the encoder's output"
+    gist = {
+        "rises": f"moves the sentence away from {anchor}",
+        "falls": f"moves the sentence towards {anchor}",
+    }.get(verdicts.get("cio", ""), f"shows no clear drift from {anchor}")
+    yield (
+        f"Stacking {stack} layers {gist}, {level_name(depths, start)} ({trend_name(depths, stack)}, "
+        f"{LABELS[space]}): {'; '.join(movements)}."
+    )
+
+
+def _winners(rankings: pd.DataFrame) -> str:
+    clear = rankings[rankings["clear"]]
+    by_layer = clear.groupby("layer", sort=False)["measure"]
+    return ", ".join(
+        f"layer {layer} by {listed([LABELS[name] for name in names])}" for layer, names in by_layer
+    )
+
+
+def _layers(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[str]:
+    rankings = rows_where(tables["rankings"], space=space, stack=stack)
+    if rankings["p"].isna().all():
+        return
+    most, least = (_winners(rows_where(rankings, changes=extreme)) for extreme in ("most", "least"))
+    scope = f"{LABELS[space]}{', from layer 2 up' if first_ranked_layer(depths, stack) > 1 else ''}"
+    if most or least:
+        unclear = "no layer clearly"
+        yield (
+            f"In the {stack} ({scope}), the hull changes most at {most or unclear}; and least at "
+            f"{least or unclear}."
+        )
+    else:
+        yield f"No {stack} layer clearly changes the hull most or least ({scope})."
+
+
+def _yardsticks(tables: Tables, depths: Depths, space: str) -> Iterator[str]:
+    measure = "novelty" if space == "full" else "cio"
+    parts = []
+    for stack in depths:
+        first = first_ranked_layer(depths, stack)
+        hull = rows_where(tables["summary"], space=space, view="layerwise", stack=stack, measure=measure)
+        cka, influence = (
+            yardstick_curve(tables["yardsticks"], "layerwise", stack, name)
+            for name in ("cka", "block_influence")
+        )
+        own, *others = (
+            means.iloc[first - 1 :].rank().to_numpy()
+            for means in (hull["mean"], -cka["mean"], influence["mean"])
+        )
+        agreement = [correlation(own, other) for other in others]
+        if len(own) >= _FEWEST_LAYERS_TO_CORRELATE and not pd.isna(agreement).any():
+            parts.append(
+                f"{agreement[0]:.2f} with 1 - CKA and {agreement[1]:.2f} with Block Influence in the {stack}"
+            )
+    if parts:
+        yield f"Ranked by {LABELS[measure]}, the layers correlate (Spearman) {'; '.join(parts)}."
+
+
+def _depth_rule(tables: Tables, depths: Depths) -> Iterator[str]:
+    offsets = rows_where(tables["rankings"], space="tsne", measure="cio")
+    encoder, decoder = (
+        rows_where(offsets, stack="encoder", changes="most"),
+        rows_where(offsets, stack="decoder", changes="least"),
+    )
+    # A stack without a ranking has only one layer to choose, unless its offsets are undefined.
+    if (
+        len(depths) < 2
+        or (encoder.empty and depths["encoder"] > 1)
+        or (decoder.empty and depths["decoder"] > 2)
+    ):
+        return
+    chosen = {"encoder": encoder, "decoder": decoder}
+    layers = {
+        stack: depths[stack] if rows.empty else int(rows["layer"].iloc[0]) for stack, rows in chosen.items()
+    }
+    close = [stack for stack, rows in chosen.items() if not rows["clear"].all()]
+    yield (
+        f"The paper's depth rule gives {layers['encoder']}+{layers['decoder']}: by its reasoning the most "
+        f"effective layers are encoder layer {layers['encoder']} (largest layerwise CIO) and decoder layer "
+        f"{layers['decoder']} (smallest from layer 2 "
+        f"up).{f' The choice is not clear in the {listed(close)}.' if close else ''} The rule is about "
+        "training a new model, not about cutting this one."
+    )
+
+
+def _quality(quality: Mapping[str, Any]) -> str:
+    split = {"char": " BLEU counts characters here, since the references have no spaces; prefer chrF."}
+    return (
+        f"The outputs score BLEU {quality['bleu']:.2f} and chrF {quality['chrf']:.2f} on "
+        f"{counted(quality['sentences'], 'sentence')}.{split.get(quality['bleu_tokenizer'], '')}"
+    )
+
+
+def _all(
+    tables: Tables, depths: Depths, settings: Settings, quality: Mapping[str, Any] | None
+) -> Iterator[str]:
+    sentences = tables["measures"]["line"].nunique()
+    enough = sentences >= FEWEST_FOR_VERDICT
+    if not enough:
+        yield (
+            f"Too few sentences for a verdict: there {'is' if sentences == 1 else 'are'} {sentences}, and "
+            f"trends, rankings and controls need at least {FEWEST_FOR_VERDICT}. Take the means as a first "
+            "look."
+        )
+    lead = lead_space(settings.space)  # The others get a say where they disagree.
+    for stack in depths:
+        yield from _stacking(tables, depths, lead, stack)
+    for stack in depths:
+        yield from _layers(tables, depths, lead, stack)
+    if enough:
+        yield from trust_findings(tables)
+        yield from _yardsticks(tables, depths, lead)
+    if settings.as_published:
+        yield from _depth_rule(tables, depths)
+    if quality:
+        yield _quality(quality)
+
+
+def findings(
+    tables: Tables, depths: Depths, settings: Settings, quality: Mapping[str, Any] | None
+) -> list[str]:
+    return list(_all(tables, depths, settings, quality))

@@ -1,0 +1,46 @@
+"""The `sith` command. Nothing heavy is imported until a command runs, so that help is instant."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+import sith
+from sith.cli.analyze import analyze
+from sith.wording import printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(analyze)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"sith {sith.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """See what each layer of a Transformer does to meaning, with convex hulls."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may hold what the terminal cannot encode.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="sith")
+    except sith.SithError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,87 @@
+"""`sith analyze`."""
+
+from typing import Annotated
+
+import typer
+
+import sith
+from sith.analysis.settings import DEFAULT_MAX_POINTS
+from sith.cli import options
+from sith.cli.options import flag, option
+from sith.models.options import DEFAULT_MODEL
+from sith.wording import printable
+
+_TEXT = (
+    "Plain lines, CSV, TSV or JSON Lines, gzipped or not; - is standard input. By default, a bundled sample."
+)
+
+
+def analyze(
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help=_TEXT)] = None,
+    out: Annotated[str | None, option("DIR", "Output", "Save the tables and figures in this folder.")] = None,
+    progress: options.Progress = True,
+    column: options.Column = None,
+    reference: options.Reference = None,
+    reference_column: options.ReferenceColumn = None,
+    force_output: Annotated[
+        str | None, option("FILE", "Text", "Lead the model through these outputs, not its own.")
+    ] = None,
+    force_output_column: Annotated[
+        str | None, option("NAME", "Text", "Their column, in that file or else in TEXT.")
+    ] = None,
+    limit: options.Limit = None,
+    model: options.Model = DEFAULT_MODEL,
+    tokenizer: options.Tokenizer = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    prefix: options.Prefix = None,
+    source_lang: options.SourceLang = None,
+    target_lang: options.TargetLang = None,
+    generate: Annotated[
+        int | None, option("N", "Model", "Measure a causal model on up to N tokens of its own.")
+    ] = None,
+    batch_size: options.BatchSize = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    space: Annotated[
+        list[str] | None,
+        option("NAME", "Method", "tsne, pca or full; repeat it for several. By default, tsne and full."),
+    ] = None,
+    scope: Annotated[
+        str | None,
+        option(
+            "NAME", "Method", "What shares a projection: a whole sentence (the default), or a pair of levels."
+        ),
+    ] = None,
+    normalize: Annotated[
+        str | None,
+        option("NAME", "Method", "unit (the default) scales each vector to length 1; none does not."),
+    ] = None,
+    tokens: Annotated[
+        str | None,
+        option(
+            "NAME", "Method", "content (the default) leaves out special tokens and prefixes; all does not."
+        ),
+    ] = None,
+    as_published: Annotated[
+        bool, flag("--as-published", "Method", "The paper's settings, and its depth rule.")
+    ] = False,
+    max_points: Annotated[
+        int,
+        option(
+            "N", "Method", "Sample a long text's tokens down to N points over all levels; 0 lifts the cap."
+        ),
+    ] = DEFAULT_MAX_POINTS,
+    seed: options.Seed = 0,
+) -> None:
+    """Measure what stacking, and each layer, does to the hulls of your sentences."""
+    arguments = dict(locals())  # The function has the same names, so it gets every option.
+    result = sith.analyze(**arguments)
+
+    from sith.rendering.terminal import print_result
+
+    print_result(result.manifest, result._tables)
+    print(
+        f"\nTables and figures are in {printable(out)}"
+        if out
+        else "\nAdd --out DIR to keep the tables and get the figures."
+    )

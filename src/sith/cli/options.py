@@ -1,0 +1,42 @@
+"""Options that mean the same in every command that has them."""
+
+from typing import Annotated, Any
+
+import typer
+
+
+def option(metavar: str, panel: str, text: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, rich_help_panel=panel, help=text, **settings)
+
+
+def flag(name: str, panel: str, text: str) -> Any:
+    return typer.Option(name, rich_help_panel=panel, help=text)
+
+
+Column = Annotated[str | None, option("NAME", "Text", "The column or JSON field that holds the text.")]
+Reference = Annotated[str | None, option("FILE", "Text", "Reference translations, for BLEU and chrF.")]
+ReferenceColumn = Annotated[str | None, option("NAME", "Text", "Their column, in that file or else in TEXT.")]
+Limit = Annotated[int | None, option("N", "Text", "Read only the first N lines.")]
+
+Model = Annotated[str, option("NAME", "Model", "A Hugging Face name, or a folder.")]
+Tokenizer = Annotated[str | None, option("NAME", "Model", "Likewise. By default, the model's own.")]
+TrustRemoteCode = Annotated[
+    bool, flag("--trust-remote-code", "Model", "Let the checkpoint run code of its own.")
+]
+Prefix = Annotated[
+    str | None, option("TEXT", "Model", "Goes before each text. T5's comes from its config by default.")
+]
+SourceLang = Annotated[
+    str | None, option("CODE", "Model", "For a multilingual model, in its own codes: en, eng_Latn.")
+]
+TargetLang = Annotated[str | None, option("CODE", "Model", "Likewise: de, deu_Latn.")]
+BatchSize = Annotated[
+    int | None, option("N", "Model", "The most texts in a batch. By default, batches go by tokens.")
+]
+Device = Annotated[
+    str | None, option("NAME", "Model", "cpu, cuda, cuda:1, mps. By default, cuda if there is one.")
+]
+Dtype = Annotated[str | None, option("NAME", "Model", "float32 (the default), bfloat16, float16 or float64.")]
+
+Seed = Annotated[int, option("N", "Method", "Seeds every random choice.")]
+Progress = Annotated[bool, flag("--progress/--no-progress", "Output", "Show progress on standard error.")]

@@ -1,0 +1,1 @@
+"""From tables to charts and terminal output. No measure is computed here."""

@@ -1,0 +1,60 @@
+"""What all charts share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from sith.wording import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
+INK, GREY, FAINT = "#222222", "#777777", "#e4e4e4"
+STACK_COLOURS = {"encoder": BLUE, "decoder": ORANGE}
+FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
+
+Chart = Any  # Altair has no common type for single, layered and joined charts.
+
+
+def chart_of(rows: pd.DataFrame | list[dict[str, Any]]) -> Chart:
+    """With the data inline, which has no limit on rows."""
+    if isinstance(rows, pd.DataFrame):
+        rows = rows.astype(object).where(rows.notna(), None).to_dict("records")
+    return alt.Chart({"values": rows})
+
+
+def panel_title(text: str, notes: Sequence[str] = ()) -> Any:
+    return alt.Title(
+        text,
+        subtitle=list(notes) or alt.Undefined,
+        fontSize=12,
+        subtitleFontSize=10,
+        anchor="start",
+        frame="group",
+    )
+
+
+def finished(chart: Chart, title: str, notes: Sequence[str]) -> Chart:
+    heading = alt.Title(
+        printable(title),
+        subtitle=[printable(note) for note in notes],
+        fontSize=15,
+        subtitleFontSize=11,
+        anchor="start",
+        offset=14,
+    )
+    return (
+        chart.properties(title=heading)
+        .configure(font=FONT, background="white", padding=12)
+        .configure_view(stroke=None)
+        .configure_title(color=INK, subtitleColor="#555555", subtitlePadding=4)
+        .configure_axis(
+            gridColor=FAINT,
+            domainColor=GREY,
+            tickColor=GREY,
+            labelFontSize=10,
+            titleFontSize=10,
+            titleFontWeight="normal",
+        )
+    )

@@ -1,0 +1,193 @@
+"""A result, as the terminal shows it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from sith.tables import Tables, rows_where, yardstick_curve
+from sith.views import (
+    EQUALS_CONTROL,
+    LABELS,
+    VIEWS,
+    YARDSTICKS,
+    lead_space,
+    level_name,
+    measures_in,
+    origin,
+    pairs_of,
+    spread_layers,
+    trend_name,
+)
+from sith.wording import counted, figure, printable, shortened
+
+_EXAMPLES = 3
+_MOST_LAYERS = 12
+_WIDTH_IN_A_FILE = 140
+_SHORT = {"block_influence": "BI"}
+# Columns that go, in turn, until the table fits.
+_DISPENSABLE = ((), ("scdr", "scpr"), ("scdr", "scpr", *YARDSTICKS))
+
+
+def _number(value: float) -> str:
+    return "-" if pd.isna(value) else figure(value)
+
+
+def _with_interval(row: pd.Series) -> str:
+    """The longer arm of the interval stands for both."""
+    reach = max(row["mean"] - row["low"], row["high"] - row["mean"])
+    return _number(row["mean"]) + ("" if pd.isna(reach) else f"±{figure(reach).removeprefix('0')}")
+
+
+def _cells(
+    tables: Tables, depths: Mapping[str, int], space: str, view: str, stack: str, column: str
+) -> list[list[str]]:
+    """One or two printed columns, each with its heading, its layers and its trend."""
+    if column in YARDSTICKS:
+        means = yardstick_curve(tables["yardsticks"], view, stack, column)["mean"]
+        pairs = [pair for pair in pairs_of(depths) if (pair.view, pair.stack) == (view, stack)]
+        # They follow each token, so they cannot compare two stacks.
+        values = [
+            _number(mean) if pair.x.stack == stack else "" for pair, mean in zip(pairs, means, strict=True)
+        ]
+        return [[_SHORT.get(column, LABELS[column]), *values, ""]]
+    key = {"stack": stack, "measure": column}
+    curve = rows_where(tables["summary"], space=space, view=view, **key)
+    verdict = rows_where(tables["trends"], space=space, **key)["verdict"].iloc[0]
+    printed = [
+        [
+            LABELS[column],
+            *(_with_interval(row) for _, row in curve.iterrows()),
+            verdict.replace("no clear trend", "unclear"),
+        ]
+    ]
+    if space == "full":
+        equal = rows_where(tables["control_checks"], view=view, **key)["verdict"] == EQUALS_CONTROL
+        printed.append(
+            [
+                "ctrl",
+                *("=" * same + _number(value) for same, value in zip(equal, curve["control"], strict=True)),
+                "",
+            ]
+        )
+    return printed
+
+
+def _table(tables: Tables, depths: Mapping[str, int], space: str, view: str, columns: list[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+    for stack, depth in depths.items():
+        printed = [
+            cells for column in columns for cells in _cells(tables, depths, space, view, stack, column)
+        ]
+        if not table.columns:
+            table.add_column("layer", no_wrap=True)
+            for heading, *_ in printed:
+                table.add_column(
+                    heading, justify="right", style="dim" if heading == "ctrl" else "", overflow="fold"
+                )
+        for layer in spread_layers(depth, _MOST_LAYERS):
+            table.add_row(f"{stack[:3].title()} {layer}", *(cells[layer] for cells in printed))
+        if view == "cumulative":
+            table.add_row(trend_name(depths, stack), *(cells[-1] for cells in printed), style="bold")
+    return table
+
+
+def _fitting_table(
+    console: Console, manifest: Mapping[str, Any], tables: Tables, space: str, view: str
+) -> Table:
+    columns = [
+        *measures_in(space),
+        *(YARDSTICKS if space == lead_space(manifest["settings"]["space"]) else ()),
+    ]
+    for dropped in _DISPENSABLE:
+        table = _table(
+            tables, manifest["depths"], space, view, [column for column in columns if column not in dropped]
+        )
+        if (
+            console.measure(table, options=console.options.update_width(10 * _WIDTH_IN_A_FILE)).maximum
+            <= console.width
+        ):
+            break
+    return table
+
+
+def _heading(manifest: Mapping[str, Any], tables: Tables, width: int) -> Iterator[str]:
+    settings, depths = manifest["settings"], manifest["depths"]
+    layers = " + ".join(f"{depth} {stack}" for stack, depth in depths.items())
+    yield f"Model: {settings['model']} ({layers} layers, {settings['dtype']} on {settings['device']})"
+    if settings["source_lang"] or settings["target_lang"]:
+        yield f"Languages: {settings['source_lang'] or 'unstated'} to {settings['target_lang'] or 'unstated'}"
+    if settings["prefix"]:
+        yield f"Prefix: {settings['prefix']!r}"
+    yield f"Text: {counted(manifest['counts']['measured'], 'sentence')} from {settings['text']}"
+    yield (
+        f"Method: tokens {settings['tokens']}, normalize {settings['normalize']}, scope "
+        f"{settings['scope']}, seed {settings['seed']}"
+    )
+    sentences = tables["sentences"]
+    for row in sentences[
+        sentences["line"].isin(tables["measures"]["line"].unique()[:_EXAMPLES])
+    ].itertuples():
+        yield f"{row.line:>4}  {shortened(row.text, width - 7)}"
+        if len(depths) == 2 or settings["generate"] or row.output:
+            yield f"   -> {shortened(row.output, width - 7) or '(nothing)'}"
+
+
+def _key(manifest: Mapping[str, Any]) -> str:
+    key = (
+        "Means, ± their 95% interval. CIO: how far the hull's centre moves. SCDR, SCPR, SCAR: the share of "
+        "its diameter, perimeter and area that overlaps. "
+    )
+    if "full" in manifest["settings"]["space"]:
+        key += (
+            "Novelty: how far the points land outside the old hull. Ctrl: the same with the later hull "
+            "from another sentence; = marks no clear difference. "
+        )
+    thinned = (
+        f" Of a deep stack, {_MOST_LAYERS} layers are shown."
+        if max(manifest["depths"].values()) > _MOST_LAYERS
+        else ""
+    )
+    return f"{key}BI: Block Influence.{thinned}"
+
+
+def print_list(console: Console, heading: str, items: list[str]) -> None:
+    if items:
+        console.print(f"\n{heading}", style="bold")
+        grid = Table.grid(padding=(0, 1))
+        grid.add_column()
+        grid.add_column(overflow="fold")
+        for item in items:
+            grid.add_row("-", Text(printable(item)))
+        for line in console.render_lines(grid, pad=False):
+            console.print("".join(segment.text for segment in line).rstrip())
+
+
+def print_result(manifest: Mapping[str, Any], tables: Tables) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_FILE
+    depths = manifest["depths"]
+    for line in _heading(manifest, tables, console.width):
+        console.print(printable(line), soft_wrap=True)
+    starts = " and ".join(
+        f"the {stack} against {level_name(depths, origin(depths, stack))}" for stack in depths
+    )
+    for space in manifest["settings"]["space"]:
+        for view in VIEWS:
+            what = starts if view == "cumulative" else "each layer's output against its input"
+            console.print(f"\n{view.title()}, {LABELS[space]}: {what}", style="bold")
+            console.print(_fitting_table(console, manifest, tables, space, view))
+    console.print(f"\n{_key(manifest)}", style="dim")
+    print_list(console, "Findings", manifest["findings"])
+    print_list(console, "Warnings", manifest["warnings"])
+    if quality := manifest["quality"]:
+        console.print(
+            f"\nBLEU signature: {quality['bleu_signature']}\nchrF signature: {quality['chrf_signature']}",
+            style="dim",
+            soft_wrap=True,
+        )
