@@ -1,0 +1,140 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from support.states import drifting, measure
+
+import sith
+
+
+def said(result):
+    return " ".join(result.findings)
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return measure(drifting(depths=(5, 0), jump_at=3), space=["tsne", "pca", "full"], normalize="none")
+
+
+def test_a_planted_drift_is_found_in_every_space(planted):
+    verdicts = planted.trends.groupby("measure")["verdict"].agg(set).to_dict()
+    assert verdicts == {
+        "cio": {"rises"},
+        "novelty": {"rises"},
+        "scdr": {"falls"},
+        "scpr": {"falls"},
+        "scar": {"falls"},
+    }
+    assert "CIO rises at every step" in said(planted)
+    assert "agree on all 4 trends" in said(planted)
+
+
+def test_the_slope_and_steps_are_the_planted_ones(planted):
+    steps = planted._tables["steps"].query("space == 'full' and measure == 'cio'")
+    assert steps["mean"].tolist() == pytest.approx([1, 4, 1, 1], abs=0.06)
+    trend = planted.trends.query("space == 'full' and measure == 'cio'").iloc[0]
+    assert trend["low"] < trend["slope"] == pytest.approx(1.9, abs=0.03)
+
+
+def test_only_a_clear_winner_is_named(planted):
+    assert "changes most at layer 3 by CIO, SCAR and novelty" in said(planted)
+    assert (
+        not planted._tables["rankings"]
+        .query("space == 'full' and measure == 'cio' and changes == 'least'")["clear"]
+        .item()
+    )
+
+
+def test_independent_noise_seldom_gives_a_trend():
+    """benchmarks/calibration.py does this on many more runs, and in every space."""
+    runs = (
+        measure(drifting(30, (4, 0), drift=0, noise=0.5, seed=seed), space=["pca", "full"])
+        for seed in range(60)
+    )
+    assert sum(result.trends["verdict"].isin(["rises", "falls"]).any() for result in runs) <= 3
+
+
+def test_below_thirty_sentences_there_is_no_verdict():
+    result = measure(drifting(29))
+    assert set(result.trends["verdict"]) == {"no verdict"}
+    assert result.findings == [result.findings[0]]
+    assert result.findings[0].startswith("Too few sentences")
+
+
+def test_a_curve_that_equals_its_control_is_called_so():
+    """These decoder states owe nothing to their sentence's encoder."""
+    result = measure(drifting(60, noise=0.1), space="full")
+    assert result.trends.groupby("stack")["control"].agg(set).to_dict() == {
+        "encoder": {"differs"},
+        "decoder": {"equals control"},
+    }
+    assert (
+        "say nothing about the sentence itself: cumulative CIO, SCDR, SCPR, SCAR and novelty in the decoder"
+        in said(result)
+    )
+
+
+def test_spaces_that_disagree_are_called_so():
+    """The drift is across the plane in which the points lie, so PCA cannot see it."""
+    random, states = np.random.default_rng(0), []
+    for _ in range(40):
+        levels = np.zeros((5, 12, 3))
+        levels[:, :, :2] = 20 * random.normal(size=(12, 2)) + np.array([0, 1.5, 1, 0.5, 0])[:, None, None]
+        levels[:, :, 2] = 2 * np.arange(5)[:, None]
+        states.append(sith.States(encoder=levels))
+    result = measure(states, space=["pca", "full"], normalize="none")
+    assert set(result.trends.query("measure == 'cio'")["spaces"]) == {"disagree"}
+    assert "trend in CIO falls in the PCA plane and rises in the full space" in said(result)
+
+
+def test_stability_comes_from_a_second_run_on_the_sample(planted):
+    reruns = planted._tables["reruns"]
+    assert sorted(set(reruns["line"])) == planted.manifest["sample"]
+    both = reruns.merge(planted.measures, on=["line", "space", "view", "stack", "layer"]).query(
+        "view == 'cumulative'"
+    )
+    offsets = both[["cio_x", "cio_y"]] - both.groupby("layer")[["cio_x", "cio_y"]].transform("mean")
+    reported = planted.trends.query("space == 'tsne' and measure == 'cio'")["stability"].item()
+    assert reported == pytest.approx(offsets.corr().iloc[0, 1])
+    assert reported < 0.9999
+    assert "random start on 32 sentences" in said(planted)
+
+
+def test_the_first_decoder_layer_is_shown_but_not_ranked():
+    result = measure(drifting(depths=(2, 4), jump_at=3, drift=0.1), space="full")
+    offsets = result.summary.query("view == 'layerwise' and stack == 'decoder' and measure == 'cio'")
+    assert offsets.set_index("layer")["mean"].idxmax() == 1
+    assert (
+        result._tables["rankings"]
+        .query("stack == 'decoder' and measure == 'cio' and changes == 'most'")["layer"]
+        .item()
+        == 3
+    )
+
+
+def test_the_depth_rule_appears_only_as_published():
+    states = drifting(depths=(4, 4), jump_at=3)
+    result = measure(states, as_published=True)
+    offsets = result.summary.query("view == 'layerwise' and measure == 'cio'").set_index(["stack", "layer"])[
+        "mean"
+    ]
+    assert f"depth rule gives {offsets['encoder'].idxmax()}+{offsets['decoder'].loc[2:].idxmin()}" in said(
+        result
+    )
+    unpublished = said(measure(states, space="tsne", tokens="all", normalize="none"))
+    assert "depth rule" not in unpublished
+    assert "effective" not in unpublished
+
+
+def test_one_layer_has_no_trend():
+    result = measure(drifting(depths=(1, 1)), as_published=True)
+    assert set(result.trends["verdict"]) == {"no verdict"}
+    assert "has one layer" in said(result)
+    assert "depth rule gives 1+1" in said(result)
+
+
+def test_layers_that_do_nothing_have_no_trend_and_no_winner():
+    still = [dataclasses.replace(one, encoder=one.encoder[[0] * 4]) for one in drifting(depths=(3, 0))]
+    result = measure(still, space=["tsne", "pca", "full"])
+    assert set(result.trends["verdict"]) == {"no clear trend"}
+    assert not result._tables["rankings"]["clear"].any()

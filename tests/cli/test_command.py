@@ -1,0 +1,173 @@
+import inspect
+import os
+import pty
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+from support.models import checkpoint
+from support.tokenizers import SAMPLE
+
+import sith
+from sith.cli import main
+from sith.cli.analyze import analyze
+
+COMMAND = [sys.executable, "-m", "sith"]
+
+
+def run(*arguments, text=None, **environment):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        input=text,
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+    )
+
+
+@pytest.fixture
+def here(monkeypatch, capsys, tmp_path):
+    """Runs the command in this process, which spares importing torch again."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["sith", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
+
+    return call
+
+
+def assert_one_message(done, *words):
+    errors = [line for line in done.stderr.splitlines() if not line.endswith(" ...")]
+    assert (done.returncode, done.stdout, len(errors)) == (2, "", 1), done.stderr
+    assert all(word in errors[0] for word in ("Error: ", *words))
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["analyze", "--help"], ["--version"]])
+def test_help_imports_nothing_heavy(arguments):
+    done = run(*arguments, PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert "sith" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"torch", "transformers", "numpy", "pandas", "numba"}
+
+
+def test_measuring_saving_and_loading_need_no_torch(tmp_path):
+    program = (
+        "import sys, numpy, sith; levels = numpy.random.default_rng(0).normal(size=(3, 6, "
+        "4));sith.measure(sith.States(levels)).save(sys.argv[1]); sith.load(sys.argv[1]); "
+        "sith.compare(*levels[:2]);sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, tmp_path]).returncode == 0
+
+
+def test_the_command_has_the_options_and_defaults_of_the_function():
+    defaults = [
+        {name: one.default for name, one in inspect.signature(function).parameters.items()}
+        for function in (analyze, sith.analyze)
+    ]
+    assert defaults[0] == defaults[1]
+
+
+def test_a_whole_run_from_standard_input(tmp_path):
+    rows = "".join(f"{text}\t{text}\n" for text in ["[bold]A \x1b[2Jdog 狗 :smile:", *SAMPLE[:31]])
+    options = ["--column", "en", "--reference-column", "de", "--model", checkpoint("t5"), "--out", tmp_path]
+    done = run("analyze", "-", *options, text=f"en\tde\n{rows}")
+    assert done.returncode == 0, done.stderr
+    result, printed = sith.load(tmp_path), " ".join(done.stdout.split())
+    assert "[bold]A \\x1b[2Jdog 狗 :smile:" in printed
+    assert "Prefix: 'translate English to German: '" in printed
+    assert all(
+        sentence in printed
+        for sentence in [*result.findings, *result.warnings, result.manifest["quality"]["bleu_signature"]]
+    )
+    assert all(f"{mean:.3f}±" in printed for mean in result.summary.query("measure == 'scar'")["mean"])
+    assert "Loading" in done.stderr
+    assert "Loading" not in done.stdout
+
+
+def test_without_out_nothing_is_written(here):
+    done = here("analyze", "--model", checkpoint("gpt2"), "--limit", 3, "--space", "pca", "--no-progress")
+    assert (done.returncode, done.stderr, list(Path().iterdir())) == (0, "", [])
+    assert "Too few sentences" in done.stdout
+    assert "--out DIR" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["missing.txt"], ["missing.txt", "No such file"]),
+        (["empty.txt"], ["no text in empty.txt"]),
+        (["three.txt", "--reference", "four.txt"], ["3", "4", "three.txt", "four.txt"]),
+        (["three.txt", "--out", "."], ["not a SITH result", "empty.txt"]),
+        (["three.txt", "--space", "umap"], ["umap", "tsne, pca, full"]),
+        (["three.txt", "--limit", "0"], ["--limit"]),
+    ],
+)
+def test_mistakes_get_one_message_before_the_model_loads(here, arguments, words):
+    files = {"empty.txt": "", "three.txt": "a\nb\nc\n", "four.txt": "a\nb\nc\nd\n"}
+    for name, content in files.items():
+        Path(name).write_text(content)
+    assert_one_message(here("analyze", "--model", "./no/such/model", "--out", "run", *arguments), *words)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == files
+
+
+class EmptyHub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_error(404)
+
+    def log_message(self, *_):
+        pass
+
+
+def analyze_with_hub(port, home):
+    environment = {
+        "HF_ENDPOINT": f"http://127.0.0.1:{port}",
+        "HF_HUB_CACHE": str(home),
+        "HF_HUB_OFFLINE": "0",
+        "no_proxy": "127.0.0.1",
+    }
+    return run("analyze", "--model", "nobody/nothing", "--out", home / "run", **environment)
+
+
+def test_an_unknown_model(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        done = analyze_with_hub(hub.server_port, tmp_path)
+        hub.shutdown()
+    assert_one_message(done, "nobody/nothing", "no such model")
+    assert not (tmp_path / "run").exists()
+
+
+def test_no_network(tmp_path):
+    with socket.socket() as deaf:  # Bound and not listening, so it refuses connections.
+        deaf.bind(("127.0.0.1", 0))
+        assert_one_message(analyze_with_hub(deaf.getsockname()[1], tmp_path), "cannot be reached")
+
+
+def test_a_terminal_gets_a_bar_with_time_left_and_ctrl_c_exits_130(tmp_path):
+    (tmp_path / "long.txt").write_text("\n".join(SAMPLE * 300))
+    ours, theirs = pty.openpty()
+    arguments = ["analyze", tmp_path / "long.txt", "--model", checkpoint("bert"), "--out", tmp_path / "run"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stderr=theirs, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        os.close(theirs)
+        shown = b""
+        while b" left" not in shown:
+            shown += os.read(ours, 4096)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert b"/30,000 sentences" in shown
+    assert b"Traceback" not in os.read(ours, 65536)
+    assert not (tmp_path / "run").exists()
+    os.close(ours)

@@ -1,0 +1,1 @@
+"""What the tests share: tiny random models, synthetic states and independent oracles."""

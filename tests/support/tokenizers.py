@@ -1,0 +1,136 @@
+"""Each family's real tokeniser class, with a small vocabulary learnt from the bundled sample."""
+
+import functools
+import io
+import json
+from importlib.resources import files
+
+import sentencepiece
+import tokenizers
+import transformers
+
+SAMPLE = files("sith.corpus").joinpath("sample.txt").read_text("utf-8").splitlines()
+_TRAINING = [*SAMPLE, "translate English to German: French <s> </s> <|im_end|> user assistant system"]
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}"
+    "{% if message.role not in ['system', 'user', 'assistant'] %}"
+    "{{ raise_exception('Unknown role') }}{% endif %}"
+    "<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n"
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+
+
+@functools.cache
+def _sentencepiece_model():
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(_TRAINING),
+        model_writer=model,
+        vocab_size=300,
+        character_coverage=1.0,
+        num_threads=1,
+        minloglevel=2,
+    )
+    return model.getvalue()
+
+
+def _pieces(*specials):
+    processor = sentencepiece.SentencePieceProcessor(model_proto=_sentencepiece_model())
+    learnt = [
+        (processor.id_to_piece(index), processor.get_score(index)) for index in range(3, len(processor))
+    ]
+    return [(special, 0.0) for special in specials] + learnt
+
+
+def _merges(splitter, specials, alphabet=()):
+    learner = tokenizers.Tokenizer(tokenizers.models.BPE())
+    learner.pre_tokenizer = splitter
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=420, special_tokens=specials, initial_alphabet=list(alphabet), show_progress=False
+    )
+    learner.train_from_iterator(_TRAINING, trainer)
+    model = json.loads(learner.to_str())["model"]
+    return {"vocab": model["vocab"], "merges": [tuple(merge) for merge in model["merges"]]}
+
+
+def _byte_merges(*specials):
+    splitter = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return _merges(splitter, list(specials), splitter.alphabet())
+
+
+def _sentencepiece_files(folder, *specials):
+    (folder / "pieces.model").write_bytes(_sentencepiece_model())
+    (folder / "pieces.json").write_text(
+        json.dumps({piece: index for index, (piece, _) in enumerate(_pieces(*specials))})
+    )
+    return str(folder / "pieces.model"), str(folder / "pieces.json")
+
+
+_FAIRSEQ = ("<s>", "<pad>", "</s>", "<unk>")
+
+
+def t5(folder):
+    return transformers.T5Tokenizer(vocab=_pieces("<pad>", "</s>", "<unk>"), extra_ids=0)
+
+
+def marian(folder, *codes):
+    model, vocabulary = _sentencepiece_files(folder, "</s>", "<unk>", "<pad>", *codes)
+    return transformers.MarianTokenizer(
+        model, model, vocabulary, source_lang="en", target_lang="mul" if codes else "de"
+    )
+
+
+def multilingual_marian(folder):
+    return marian(folder, ">>deu<<", ">>fra<<")
+
+
+def bart(folder):
+    return transformers.RobertaTokenizer(**_byte_merges(*_FAIRSEQ, "<mask>"))
+
+
+def mbart(folder):
+    return transformers.MBartTokenizer(vocab=_pieces(*_FAIRSEQ))
+
+
+def mbart50(folder):
+    return transformers.MBart50Tokenizer(vocab=_pieces(*_FAIRSEQ))
+
+
+def m2m100(folder):
+    model, vocabulary = _sentencepiece_files(folder, *_FAIRSEQ)
+    return transformers.M2M100Tokenizer(vocabulary, model)
+
+
+def nllb(folder):
+    return transformers.NllbTokenizer(**_merges(tokenizers.pre_tokenizers.Metaspace(), list(_FAIRSEQ)))
+
+
+def bert(folder):
+    words = sorted({word for line in SAMPLE for word in line.lower().split() if word.isalpha()})
+    letters = [mark + letter for mark in ("", "##") for letter in "abcdefghijklmnopqrstuvwxyz0123456789.,?!'"]
+    entries = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *words])
+    return transformers.BertTokenizer(vocab={entry: index for index, entry in enumerate(entries)})
+
+
+def xlm_roberta(folder):
+    return transformers.XLMRobertaTokenizer(vocab=_pieces(*_FAIRSEQ, "<mask>"))
+
+
+def gpt2(folder):
+    """It has no pad token."""
+    return transformers.GPT2Tokenizer(**_byte_merges("<|endoftext|>"))
+
+
+def chat(folder):
+    """It begins each text with a token of its own, and pads on the left."""
+    tokenizer = transformers.GPT2Tokenizer(
+        **_byte_merges("<|endoftext|>", "<|im_start|>", "<|im_end|>"),
+        bos_token="<|im_start|>",
+        eos_token="<|im_end|>",
+        pad_token="<|im_end|>",
+        add_bos_token=True,
+        padding_side="left",
+    )
+    tokenizer.chat_template = CHAT_TEMPLATE
+    return tokenizer
