@@ -1,0 +1,60 @@
+"""What the benchmarks share: arguments, clocks and printing."""
+
+import argparse
+import platform
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sith.corpus.aligning import read_corpus
+from sith.execution import usable_cores
+
+
+def text_parser(description: str | None, limit: int | None = None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("text", nargs="?", help="English sentences; by default, the bundled sample")
+    parser.add_argument("--limit", type=int, default=limit, help="read only the first N lines")
+    return parser
+
+
+def read_lines(arguments: argparse.Namespace) -> list[str]:
+    return [line.text for line in read_corpus(arguments.text, limit=arguments.limit).lines]
+
+
+def joined(lines: list[str], each: int) -> list[str]:
+    """Longer texts, of `each` lines apiece."""
+    return [" ".join(lines[start : start + each]) for start in range(0, len(lines) - each + 1, each)]
+
+
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    outcome = work(*arguments)
+    return time.perf_counter() - start, outcome
+
+
+def race(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:
+    """Each one's median seconds and last outcome. They take turns, so that a slow spell hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
+    outcomes = {}
+    for _ in range(rounds):
+        for name, work in contenders.items():
+            spent, outcomes[name] = timed(work)
+            seconds[name].append(spent)
+    return {name: float(np.median(spent)) for name, spent in seconds.items()}, outcomes
+
+
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_head(*columns: str) -> None:
+    """A Markdown table's head, under the machine that its figures hold for."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    processor = next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
+    print(f"\n{processor}, {usable_cores()} cores, Python {platform.python_version()}\n")
+    print_row(*columns)
+    print("|" + "---|" * len(columns))
