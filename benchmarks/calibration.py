@@ -36,8 +36,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=400, help="of the first row; the others take fewer")
     runs = parser.parse_args().runs
     spaces = ["tsne", "pca", "full"]
-    print_head("drift", "sentences", "runs", "any trend reported", *(f"CIO rises, {space}" for space in spaces))
-    for drift, sentences, count in ((0, 30, runs), (0, 100, runs / 2), (0.03, 30, runs / 8), (0.1, 30, runs / 8)):
+    print_head(
+        "drift", "sentences", "runs", "any trend reported", *(f"CIO rises, {space}" for space in spaces)
+    )
+    for drift, sentences, count in (
+        (0, 30, runs),
+        (0, 100, runs / 2),
+        (0.03, 30, runs / 8),
+        (0.1, 30, runs / 8),
+    ):
         tables = [
             sith.measure(synthetic(sentences, drift, seed), space=spaces, seed=seed, progress=False).trends
             for seed in range(max(int(count), 1))

@@ -53,7 +53,9 @@ def main() -> None:
         print(f"{len(lines):,} sentences")
         print_head("command", "seconds", "times the first", "peak GB")
         for name, (seconds, memory) in costs.items():
-            print_row(name, f"{seconds:.1f}", f"{seconds / next(iter(costs.values()))[0]:.2f}", f"{memory:.2f}")
+            print_row(
+                name, f"{seconds:.1f}", f"{seconds / next(iter(costs.values()))[0]:.2f}", f"{memory:.2f}"
+            )
         print_agreement(sith.load(ours).measures, pd.read_csv(theirs))
 
 

@@ -54,7 +54,9 @@ def print_head(*columns: str) -> None:
     """A Markdown table's head, under the machine that its figures hold for."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    processor = next((line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine())
+    processor = next(
+        (line.split(":")[1].strip() for line in lines if "model name" in line), platform.machine()
+    )
     print(f"\n{processor}, {usable_cores()} cores, Python {platform.python_version()}\n")
     print_row(*columns)
     print("|" + "---|" * len(columns))

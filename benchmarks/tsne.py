@@ -35,11 +35,15 @@ def main() -> None:
                 rows[name].append((seconds, peers.divergence(affinities, plane)))
 
     means = {name: np.mean(pairs, axis=0) for name, pairs in rows.items()}
-    print(f"{len(problems)} sentences of {np.mean([len(points) for points in problems]):.0f} points on average")
+    print(
+        f"{len(problems)} sentences of {np.mean([len(points) for points in problems]):.0f} points on average"
+    )
     print_head("method", "ms a sentence", "times SITH's", "mean KL", "of scikit-learn's")
     for name, (seconds, kl) in means.items():
         share = kl / means["scikit-learn"][1]
-        print_row(name, f"{1000 * seconds:.1f}", f"{seconds / means['SITH'][0]:.1f}", f"{kl:.4f}", f"{share:.3f}")
+        print_row(
+            name, f"{1000 * seconds:.1f}", f"{seconds / means['SITH'][0]:.1f}", f"{kl:.4f}", f"{share:.3f}"
+        )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_slopes_match_a_fitted_line():
 def test_a_test_over_clusters_is_not_fooled_by_what_they_share():
     random = np.random.default_rng(0)
     clusters = random.choice(20, size=300, p=np.arange(1, 21) / 210)
-    values = random.normal(size=(20, 2000))[clusters] + random.normal(size=(300, 2000))
+    values = random.normal(size=(20, 20_000))[clusters] + random.normal(size=(300, 20_000))
     assert (clustered_p(values, clusters) < 0.05).mean() < 0.065
     assert (clustered_p(values + 1.5, clusters) < 0.05).mean() > 0.95
 

@@ -3,6 +3,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
@@ -104,12 +105,13 @@ def test_a_point_and_a_segment_leave_ratios_undefined():
 
 
 def test_unrelated_clouds_overlap_more_with_more_points():
-    """The reason for controls."""
-    means = [
-        np.mean([sith.compare(cloud(count, 64, seed), cloud(count, 64, seed + 99)).scar for seed in range(8)])
-        for count in (5, 20, 200)
-    ]
-    assert means == pytest.approx([0.38, 0.72, 0.87], abs=0.04)
+    """The reason for controls. A Gaussian cloud's shadow is a Gaussian cloud, which Shapely can measure."""
+    random, means = np.random.default_rng(0), []
+    for count in (5, 20, 200):
+        means.append(np.mean([sith.compare(*random.normal(size=(2, count, 128))).scar for _ in range(40)]))
+        x, y = shapely.convex_hull(shapely.linestrings(random.normal(size=(2, 3000, count, 2))))
+        assert means[-1] == pytest.approx(shapely.area(x & y).sum() / shapely.area(y).sum(), abs=0.02)
+    assert means == sorted(means)
 
 
 def test_yardsticks_match_their_definitions():

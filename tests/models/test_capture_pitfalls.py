@@ -12,11 +12,12 @@ from support.tokenizers import SAMPLE
 import sith
 
 TEXTS = SAMPLE[:4]
+NO_SPACES = str.maketrans("", "", "▁Ġ")
 
 
 def content_of(states, stack):
     tokens, content = getattr(states, f"{stack}_tokens"), getattr(states, f"{stack}_content")
-    return "".join(token for token, kept in zip(tokens, content, strict=True) if kept).replace("▁", "")
+    return "".join(token for token, kept in zip(tokens, content, strict=True) if kept).translate(NO_SPACES)
 
 
 def quick(texts, **options):

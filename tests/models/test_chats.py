@@ -55,7 +55,7 @@ def test_a_chat_that_the_template_refuses_is_skipped_and_many_are_an_error():
     odd = [{"role": "narrator", "content": "Once."}]
     result = sith.analyze([PLAIN_CHAT, odd, CHAT], space="pca", **arguments("llama"))
     assert result.sentences["status"].tolist() == ["ok", "malformed", "ok"]
-    with pytest.raises(sith.SithError, match="lines 1 and 2.*Unknown role"):
+    with pytest.raises(sith.SithError, match=r"lines 1 and 2.*Unknown role"):
         sith.capture([odd, odd, CHAT], **arguments("llama"))
 
 

@@ -136,7 +136,7 @@ def test_a_short_sentence_is_the_same_alone_and_beside_a_longer_one(name, option
         np.testing.assert_allclose(getattr(beside, stack), levels, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["t5", "marian", "bart", "llama"])
+@pytest.mark.parametrize("name", ["t5", "marian", "bart", "mbart", "m2m100", "llama"])
 def test_rows_of_the_tiny_models_end_at_different_times(name):
     """Otherwise the tests above would never see a finished row leave its batch."""
     captured = sith.capture(TEXTS, generate=12 if name in CAUSAL else None, **arguments(name))

@@ -75,7 +75,7 @@ TRANSLATORS = {
         {"prefix": "translate English to German: "},
     ),
     "marian": Family(
-        "MarianMTModel", tokenizers.marian, _BART | {"scale_embedding": True, "forced_eos_token_id": 0}
+        "MarianMTModel", tokenizers.marian, _BART | {"scale_embedding": True, "activation_function": "tanh", "forced_eos_token_id": 0}
     ),
     "marian-multi": Family("MarianMTModel", tokenizers.multilingual_marian, _BART, {"target_lang": "fra"}),
     "bart": Family("BartForConditionalGeneration", tokenizers.bart, _BART),
@@ -176,13 +176,16 @@ def tiny(name, **changes):
 @torch.no_grad()
 def _vary_outputs(network, tokenizer):
     """Left alone, a random model repeats one token for ever, and no row of a batch would end early."""
-    if network.config.model_type == "t5":
-        for name, weight in network.named_parameters():
-            if name.endswith((".o.weight", ".wo.weight")):
-                weight *= 8
+    for name, weight in network.named_parameters():
+        if "decoder" in name and name.endswith((".wo.weight", ".fc2.weight")):
+            weight *= 30  # The next token then depends on the last one.
+        if "decoder" in name and name.endswith(".out_proj.weight"):
+            weight /= 4  # Here attention's output hardly changes from step to step.
+        if name.endswith((".q.weight", ".o.weight")):
+            weight *= 4  # T5's attention starts too even to tell sources apart.
     network.generation_config.eos_token_id = [
         tokenizer.eos_token_id,
-        *range(10, network.config.vocab_size, 9),
+        *range(10, network.config.vocab_size, 7),
     ]
 
 

@@ -10,7 +10,7 @@ import tokenizers
 import transformers
 
 SAMPLE = files("sith.corpus").joinpath("sample.txt").read_text("utf-8").splitlines()
-_TRAINING = [*SAMPLE, "translate English to German: French <s> </s> <|im_end|> user assistant system"]
+_TRAINING = [*SAMPLE, "translate English to German: French a/b <s> </s> <|im_end|> user assistant system"]
 
 CHAT_TEMPLATE = (
     "{% for message in messages %}"

@@ -189,7 +189,7 @@ def _read_table(path: Path) -> pd.DataFrame:
             content = path.read_bytes()
             if not content.endswith((b"\n", b"\r")):
                 raise ValueError("it ends in the middle of a row")
-            table = pd.read_csv(io.BytesIO(content), float_precision="round_trip")
+            table = pd.read_csv(io.BytesIO(content), engine="pyarrow")  # It reads every digit back.
         if missing := [column for column in types if column not in table]:
             raise ValueError(f"it lacks the column {missing[0]}")
         return table[list(types)].astype(types)
