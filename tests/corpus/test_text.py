@@ -126,7 +126,8 @@ def test_one_malformed_row_is_skipped_and_many_are_an_error(file):
 
 def test_unequal_files_name_both_counts():
     with pytest.raises(
-        SithError, match=r"4 lines in the reference list but 3 in the text list|3 lines in the text list but 4"
+        SithError,
+        match=r"4 lines in the reference list but 3 in the text list|3 lines in the text list but 4",
     ):
         read_corpus(["a", "b", "c"], reference=["A", "B", "C", "D"])
 

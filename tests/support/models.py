@@ -75,7 +75,9 @@ TRANSLATORS = {
         {"prefix": "translate English to German: "},
     ),
     "marian": Family(
-        "MarianMTModel", tokenizers.marian, _BART | {"scale_embedding": True, "activation_function": "tanh", "forced_eos_token_id": 0}
+        "MarianMTModel",
+        tokenizers.marian,
+        _BART | {"scale_embedding": True, "activation_function": "tanh", "forced_eos_token_id": 0},
     ),
     "marian-multi": Family("MarianMTModel", tokenizers.multilingual_marian, _BART, {"target_lang": "fra"}),
     "bart": Family("BartForConditionalGeneration", tokenizers.bart, _BART),
@@ -183,10 +185,8 @@ def _vary_outputs(network, tokenizer):
             weight /= 4  # Here attention's output hardly changes from step to step.
         if name.endswith((".q.weight", ".o.weight")):
             weight *= 4  # T5's attention starts too even to tell sources apart.
-    network.generation_config.eos_token_id = [
-        tokenizer.eos_token_id,
-        *range(10, network.config.vocab_size, 7),
-    ]
+    # Language codes come after the first 300 tokens.
+    network.generation_config.eos_token_id = [tokenizer.eos_token_id, *range(11, 300, 7)]
 
 
 def save(folder, network, tokenizer):

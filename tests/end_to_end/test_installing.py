@@ -1,0 +1,46 @@
+"""SITH runs when installed outside its checkout. Its dependencies are borrowed from this environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.models import checkpoint
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wheel(project):
+    run(sys.executable, "-m", "build", "--no-isolation", project)  # by way of the source archive
+    return next((project / "dist").glob("*.whl"))
+
+
+def git_url(project):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], [*identity, "commit", "-m", "Test"]):
+        run("git", *arguments, cwd=project)
+    return f"git+{project.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_the_installed_command_analyses_the_bundled_sample(tmp_path, package):
+    project, site = tmp_path / "project", tmp_path / "site"
+    shutil.copytree(ROOT / "src", project / "src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, project)
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", site]
+    run(sys.executable, "-m", "pip", "install", *options, package(project))
+    shutil.rmtree(project)
+
+    outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
+    assert run(sys.executable, "-c", "import sith; print(sith.__file__)", **outside).startswith(str(site))
+    arguments = ["analyze", "--model", checkpoint("bert"), "--limit", 3, "--space", "pca"]
+    assert "3 sentences" in run(site / "bin" / "sith", *arguments, **outside)
