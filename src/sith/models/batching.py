@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 _MOST_TEXTS = 256
-_MOST_TOKENS = 8192  # of inputs and outputs together, padding included
+_MOST_TOKENS = 4096  # of inputs and outputs together, padding included
 _MOST_STATE_BYTES = 1 << 28
 
 

@@ -107,6 +107,29 @@ class _Chooser:
         return logits.numpy().argmax(axis=1) if logits.is_cpu else logits.argmax(dim=1).cpu().numpy()
 
 
+class _Tape:
+    """All rows' states, in the order they came.
+
+    One array, whose unused end costs nothing. A small one for each step would pin down the gaps that the
+    growing cache leaves in the heap.
+    """
+
+    def __init__(self, stack: Stack, most_tokens: int, dtype: torch.dtype) -> None:
+        precision = np.float64 if dtype == torch.float64 else np.float32
+        self._states = np.empty((most_tokens, stack.depth + 1, stack.width), precision)
+        self._rows = np.full(most_tokens, -1)
+        self._used = 0
+
+    def append(self, rows: np.ndarray, levels: np.ndarray) -> None:
+        """`levels` is (rows, levels, tokens, d)."""
+        for token in range(levels.shape[2]):
+            span = slice(self._used, self._used + len(rows))
+            self._rows[span], self._states[span], self._used = rows, levels[:, :, token], span.stop
+
+    def levels_of(self, row: int) -> np.ndarray:
+        return np.ascontiguousarray(self._states[self._rows == row].swapaxes(0, 1))
+
+
 def decode_greedily(
     steps: TranslationSteps | ContinuationSteps, stack: Stack, opening: torch.Tensor, caps: list[int]
 ) -> list[Continuation]:
@@ -114,7 +137,7 @@ def decode_greedily(
     choose = _Chooser(steps.network)
     count = len(opening)
     ids: list[list[int]] = [[] for _ in range(count)]
-    pieces: list[list[np.ndarray]] = [[] for _ in range(count)]
+    tape = _Tape(stack, sum(caps) + count * opening.shape[1] * steps.keeps_opening, steps.network.dtype)
     cut = np.zeros(count, bool)
     rows, running, limits = np.arange(count), np.ones(count, bool), np.array(caps)
     history = opening
@@ -124,9 +147,7 @@ def decode_greedily(
         for step in range(max(caps) + 1):
             if step or logits is None:
                 logits = steps.logits(history[:, -1:] if step else opening)
-                levels = passes.pop().cpu().numpy()
-                for place in np.flatnonzero(running):
-                    pieces[rows[place]].append(levels[place])
+                tape.append(rows[running], passes.pop().cpu().numpy()[running])
             chosen = choose(logits, history, first=step == 0)
             running &= ~np.isin(chosen, choose.ends)
             cut[rows[running & (limits[rows] == step)]] = True
@@ -142,8 +163,4 @@ def decode_greedily(
                 steps.keep(kept)
                 history, rows, running = history[kept], rows[running], running[running]
 
-    nothing = np.empty((stack.depth + 1, 0, stack.width), np.float32)
-    return [
-        Continuation(ids[row], np.concatenate([nothing, *pieces[row]], axis=1), bool(cut[row]))
-        for row in range(count)
-    ]
+    return [Continuation(ids[row], tape.levels_of(row), bool(cut[row])) for row in range(count)]

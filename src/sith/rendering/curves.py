@@ -32,7 +32,7 @@ def _ticks(depth: int) -> list[int]:
     return sorted({1, *range(step, depth + 1, step)})
 
 
-def _curve(rows: pd.DataFrame, stack: str, ratio: bool) -> Chart:
+def _curve(rows: pd.DataFrame, stack: str, ratio: bool, title: Any) -> Chart:
     """`rows` has `layer`, `mean`, `low` and `high`, and may have `control`."""
     depth, colour = int(rows["layer"].max()), STACK_COLOURS[stack]
     marked = depth <= _MOST_MARKED_LAYERS
@@ -57,7 +57,7 @@ def _curve(rows: pd.DataFrame, stack: str, ratio: bool) -> Chart:
         )
     point = {"color": colour, "size": 22 if depth <= 12 else 10} if marked else False
     layers.append(base.mark_line(color=colour, strokeWidth=1.5, point=point).encode(y=y("mean")))
-    return alt.layer(*layers).properties(width=_WIDTH if depth <= 16 else _DEEP_WIDTH, height=_HEIGHT)
+    return alt.layer(*layers, title=title, width=_WIDTH if depth <= 16 else _DEEP_WIDTH, height=_HEIGHT)
 
 
 def _verdicts(tables: Tables, space: str, view: str, stack: str, measure: str) -> list[str]:
@@ -109,9 +109,7 @@ def _method_note(manifest: Mapping[str, Any]) -> str:
 
 def _stacked(rows: dict[str, list[Chart]]) -> Chart:
     titled = [
-        alt.hconcat(*panels, spacing=16).properties(
-            title=alt.Title(title, fontSize=13, anchor="start", offset=8)
-        )
+        alt.hconcat(*panels, spacing=16, title=alt.Title(title, fontSize=13, anchor="start", offset=8))
         for title, panels in rows.items()
     ]
     return alt.vconcat(*titled, spacing=22)
@@ -125,7 +123,8 @@ def curves_chart(manifest: Mapping[str, Any], tables: Tables, space: str, view: 
                 rows_where(tables["summary"], space=space, view=view, stack=stack, measure=measure),
                 stack,
                 measure in RATIOS,
-            ).properties(title=panel_title(LABELS[measure], _verdicts(tables, space, view, stack, measure)))
+                panel_title(LABELS[measure], _verdicts(tables, space, view, stack, measure)),
+            )
             for measure in measures_in(space)
         ]
         for stack in depths
@@ -167,8 +166,7 @@ def yardsticks_chart(manifest: Mapping[str, Any], tables: Tables, space: str) ->
             LABELS["block_influence"]: influence,
         }
         rows[stack.title()] = [
-            _curve(curve, stack, ratio=False).properties(title=panel_title(name))
-            for name, curve in curves.items()
+            _curve(curve, stack, ratio=False, title=panel_title(name)) for name, curve in curves.items()
         ]
     notes = [_method_note(manifest), "Each layer's output against its input; higher means more change."]
     if len(depths) == 2:

@@ -44,17 +44,21 @@ def finished(chart: Chart, title: str, notes: Sequence[str]) -> Chart:
         anchor="start",
         offset=14,
     )
-    return (
-        chart.properties(title=heading)
-        .configure(font=FONT, background="white", padding=12)
-        .configure_view(stroke=None)
-        .configure_title(color=INK, subtitleColor="#555555", subtitlePadding=4)
-        .configure_axis(
+    config = alt.Config(
+        font=FONT,
+        background="white",
+        padding=12,
+        view=alt.ViewConfig(stroke=None),
+        title=alt.TitleConfig(color=INK, subtitleColor="#555555", subtitlePadding=4),
+        axis=alt.AxisConfig(
             gridColor=FAINT,
             domainColor=GREY,
             tickColor=GREY,
             labelFontSize=10,
             titleFontSize=10,
             titleFontWeight="normal",
-        )
+        ),
     )
+    # In place, because `properties` and `configure` copy the whole chart, which takes longer than drawing it.
+    chart.title, chart.config = heading, config
+    return chart
