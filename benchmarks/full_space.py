@@ -36,7 +36,7 @@ def run_plainly(model: Any, tokenizer: Any, texts: list[str], size: int) -> None
 
 
 def run_on_onednn(model: Any, *arguments: Any) -> None:
-    """The peer with SITH's matrix products, which shows how much of the lead is theirs."""
+    """The peer with SITH's matrix products and GELU, which shows how much of the lead is theirs."""
     with for_inference(model):
         run_plainly(model, *arguments)
 
@@ -54,15 +54,10 @@ def compare(name: str, texts: list[str], kind: str, sizes: list[int], rounds: in
     analyze = functools.partial(sith.analyze, model=model, tokenizer=tokenizer, space="full", progress=False)
     plain = {str(size): functools.partial(run_plainly, model, tokenizer, texts, size) for size in sizes}
     analyze(texts[:2])
-    trials = race(plain, rounds=1)[0]
-    best = min(trials, key=lambda size: trials[size])
-    contenders = {
-        "sith": lambda: analyze(texts),
-        "plain": plain[best],
-        "onednn": lambda: run_on_onednn(model, tokenizer, texts, int(best)),
-    }
-    seconds, outcomes = race(contenders, rounds)
-    ours, peer = seconds["sith"], min(seconds["plain"], trials[best])
+    seconds, outcomes = race({"sith": lambda: analyze(texts)} | plain, rounds)
+    best = min(plain, key=lambda size: seconds[size])
+    ours, peer = seconds["sith"], seconds[best]
+    seconds |= race({"onednn": lambda: run_on_onednn(model, tokenizer, texts, int(best))}, rounds)[0]
     print_row(
         name.split("/")[-1],
         f"{len(texts):,} {kind}",

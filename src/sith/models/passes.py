@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from sith.models.batching import padded
+from sith.models.batching import batches, padded
 from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, takes
 from sith.models.stacks import Stack
 from sith.models.tokenizing import Codec, Tokens, scaffolding
 
 # A translation may be twice as long as its source, and this many tokens more.
 _SPARE_OUTPUT_TOKENS = 32
+# More would not speed up a processor's matrix products, and the activations would outgrow its cache.
+_MOST_TOKENS_READ_ON_CPU = 768
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,16 @@ class Runner:
     def __call__(self, requests: list[Request]) -> list[Response]:
         if len(self.stacks) == 2:
             return self._translate(requests)
-        return self._continue(requests) if self.generate else self._read(requests)
+        if self.generate:
+            return self._continue(requests)
+        if self.network.device.type != "cpu":
+            return self._read(requests)
+        responses: dict[int, Response] = {}
+        for part in batches(
+            [*map(self.expected_tokens, requests)], _MOST_TOKENS_READ_ON_CPU, None, equal=False
+        ):
+            responses |= zip(part, self._read([requests[index] for index in part]), strict=True)
+        return [responses[index] for index in range(len(requests))]
 
     def _translate(self, requests: list[Request]) -> list[Response]:
         sources = [request.source for request in requests]

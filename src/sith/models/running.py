@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
+from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 # Packing keeps a second copy of the weights, so large models go without.
@@ -41,8 +43,8 @@ def _onednn_works() -> bool:
         return False
 
 
-def _faster_forwards(network: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
-    """Torch sends float32 products to MKL, which on AMD processors runs at half of oneDNN's speed."""
+def _faster_products(network: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
+    """Torch sends float32 products to MKL, which on AMD processors runs at down to half of oneDNN's speed."""
     layers = [
         layer
         for layer in network.modules()
@@ -58,10 +60,21 @@ def _faster_forwards(network: Any) -> dict[Any, Callable[[torch.Tensor], torch.T
     return {layer: _onednn_forward(layer, pack) for layer in layers if pack or type(layer) is torch.nn.Linear}
 
 
+def _fused_activations(network: Any) -> dict[Any, Callable[[torch.Tensor], torch.Tensor]]:
+    """The GELU of GPT-2 and Flan-T5 is written as eight passes over memory. Torch has that formula in one."""
+    return {
+        module: partial(torch.nn.functional.gelu, approximate="tanh")
+        for module in network.modules()
+        if type(module) is NewGELUActivation
+        and "forward" not in vars(module)
+        and network.dtype == torch.float32
+    }
+
+
 @contextmanager
 def for_inference(network: Any) -> Iterator[None]:
     modes = {module: module.training for module in network.modules()}
-    forwards = _faster_forwards(network)
+    forwards = _faster_products(network) | _fused_activations(network)
     try:
         network.eval()
         for layer, forward in forwards.items():
