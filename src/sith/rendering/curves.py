@@ -89,7 +89,7 @@ def _row_title(depths: Depths, view: str, stack: str) -> str:
     if view == "cumulative":
         return f"{stack.title()}: each level against {start} ({trend_name(depths, stack)})"
     aside = (
-        f" (layer 1 against {start}, which is in the other stack)"
+        f" (layer 1 is against {start}, in the other stack, and is not ranked)"
         if first_ranked_layer(depths, stack) > 1
         else ""
     )
