@@ -102,6 +102,14 @@ def test_quotes_in_a_corpus_tsv_are_text(file):
     ]
 
 
+def test_a_column_name_may_differ_in_case_unless_that_is_ambiguous(file):
+    assert texts(file("ID,EN\n1,Dog\n", "a.csv"), column="en") == ["Dog"]
+    path = file("en,EN\nDog,Cat\n", "b.csv")
+    assert texts(path, column="EN") == ["Cat"]
+    with pytest.raises(SithError, match="several columns"):
+        texts(path, column="En")
+
+
 def test_a_nested_json_field(file):
     path = file(json.dumps({"translation": {"en": "Dog", "de": "Hund"}}), "a.jsonl")
     assert texts(path, column="translation.de") == ["Hund"]

@@ -33,13 +33,19 @@ def split_lines(text: str) -> list[str]:
 
 
 def _choose_column(columns: list[str], column: str | None, name: str, option: str) -> str:
-    if column in columns:
-        if columns.count(column) > 1:
-            raise SithError(f"{name} has several columns called {column!r}. Rename all but one.")
-        return column
+    matches = [found for found in columns if found == column] or [
+        found for found in columns if column is not None and found.casefold() == column.casefold()
+    ]
+    if len(matches) > 1:
+        raise SithError(f"{name} has several columns called {column!r}. Rename all but one.")
+    if matches:
+        return matches[0]
     known = listed([repr(found[:40]) for found in columns], 12)
     if column is not None:
-        raise SithError(f"{name} has no column {column!r}. Give {option} one of its columns: {known}.")
+        raise SithError(
+            f"{name} has no column {column!r}. Give {option} one of its columns: {known}. If those are not "
+            "its header, remove the rows above the header and check the file's extension."
+        )
     raise SithError(
         f"{name} is a table with the columns {known}. Name the one to read with {option}. A table needs a "
         "header row; a file of plain lines needs another extension, such as .txt."

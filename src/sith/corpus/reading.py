@@ -111,5 +111,6 @@ class Reader:
                 f"({named_lines(malformed)}). Mend them, or check {option} and the file's extension."
             )
         if not any(entries):
-            raise SithError(f"There is no text in {name}. Give one sentence a line.")
+            place = name if column is None else f"the column {column!r} of {name}"
+            raise SithError(f"There is no text in {place}. Give one sentence a line.")
         return Column(name, entries)
