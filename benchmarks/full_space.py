@@ -1,7 +1,7 @@
 """`space="full"`, with its controls and summary, against only running the model: all cores, float32.
 
 A translator's peer is length-sorted `generate()`, and a one-stack model's is its forward pass without the
-head. Both sides get the loaded model, and the peer gets its best batch size.
+head. Both sides get the loaded model, and the peer gets the best of several batch sizes.
 """
 
 import functools
@@ -17,6 +17,13 @@ from sith.models.running import for_inference
 
 PREFIX = "translate English to German: "
 LONGER = 10
+# By whether the model decodes, which needs more rows to be efficient, and whether the texts are long.
+BATCH_SIZES = {
+    (True, False): [32, 64, 128],
+    (True, True): [16, 64],
+    (False, False): [32, 128],
+    (False, True): [4, 16],
+}
 
 
 def sorted_batches(tokenizer: Any, texts: list[str], size: int) -> Iterator[Any]:
@@ -49,11 +56,13 @@ def load(name: str) -> tuple[Any, Any]:
     return loader.from_pretrained(name, dtype=torch.float32), tokenizer
 
 
-def compare(name: str, texts: list[str], kind: str, sizes: list[int], rounds: int) -> None:
+def compare(name: str, texts: list[str], kind: str, long: bool, rounds: int) -> None:
     model, tokenizer = load(name)
     analyze = functools.partial(sith.analyze, model=model, tokenizer=tokenizer, space="full", progress=False)
+    sizes = BATCH_SIZES[model.config.is_encoder_decoder, long]
     plain = {str(size): functools.partial(run_plainly, model, tokenizer, texts, size) for size in sizes}
     analyze(texts[:2])
+    run_plainly(model, tokenizer, texts[:2], 2)
     seconds, outcomes = race({"sith": lambda: analyze(texts)} | plain, rounds)
     best = min(plain, key=lambda size: seconds[size])
     ours, peer = seconds["sith"], seconds[best]
@@ -79,8 +88,8 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     print_head("model", "texts", "capped", "SITH, s", "peer, s (batch)", "ratio", "ratio, peer on oneDNN")
     for name in arguments.model:
-        compare(name, lines, "sentences", [32, 64, 128], arguments.rounds)
-        compare(name, joined(lines, LONGER), f"of {LONGER} sentences", [8, 32], arguments.rounds)
+        compare(name, lines, "sentences", False, arguments.rounds)
+        compare(name, joined(lines, LONGER), f"of {LONGER} sentences", True, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Spreading independent pieces of work over this machine's cores."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -18,11 +19,34 @@ def usable_cores() -> int:
     return min(cores, int(asked)) if asked.isdecimal() and int(asked) > 0 else cores
 
 
+class _SingleThreadedBlas:
+    """The limit holds for the whole process, so of several callers only the last to leave may lift it."""
+
+    def __init__(self) -> None:
+        self._lock, self._callers = threading.Lock(), 0
+        self._limits: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._callers == 0:
+                self._limits = threadpool_limits(1, user_api="blas")
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if self._callers == 0:
+                self._limits.restore_original_limits()
+
+
+_single_threaded_blas = _SingleThreadedBlas()
+
+
 def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """`map` on a thread for each core, for work that releases the GIL."""
     pool = ThreadPoolExecutor(usable_cores(), thread_name_prefix="sith")
     # Each piece has one core, so BLAS's own threads would only compete.
-    with threadpool_limits(1, user_api="blas"):
+    with _single_threaded_blas:
         try:
             yield from pool.map(work, items)
         finally:

@@ -129,6 +129,24 @@ def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, mon
     small().save(tmp_path)
     assert sith.load(tmp_path).manifest["complete"]
 
+    # The same run on another machine, whose values differ a little, must not be mixed in either.
+    elsewhere = small()
+    elsewhere.measures["cio"] += 0.001
+    elsewhere.summary["mean"] += 0.001
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(folder_module, "write_atomically", interrupted)
+        elsewhere.save(tmp_path)
+    with pytest.raises(sith.SithError, match="cut off"):
+        sith.load(tmp_path)
+
+
+def test_added_columns_survive_loading_and_saving(tmp_path):
+    result = small()
+    result.sentences["genre"] = ["news", "poem"]
+    result.save(tmp_path)
+    sith.load(tmp_path).save(tmp_path)
+    assert pd.read_parquet(tmp_path / "sentences.parquet")["genre"].tolist() == ["news", "poem"]
+
 
 @pytest.mark.parametrize(
     ("name", "damage", "message"),

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.states import drifting, measure
 
@@ -38,11 +39,9 @@ def test_the_slope_and_steps_are_the_planted_ones(planted):
 
 def test_only_a_clear_winner_is_named(planted):
     assert "changes most at layer 3 by CIO, SCAR and novelty" in said(planted)
-    assert (
-        not planted._tables["rankings"]
-        .query("space == 'full' and measure == 'cio' and changes == 'least'")["clear"]
-        .item()
-    )
+    assert not planted.rankings.query("space == 'full' and measure == 'cio' and changes == 'least'")[
+        "clear"
+    ].item()
 
 
 def test_independent_noise_seldom_gives_a_trend():
@@ -61,6 +60,23 @@ def test_below_thirty_sentences_there_is_no_verdict():
     assert result.findings[0].startswith("Too few sentences")
 
 
+def test_repeated_texts_are_no_new_evidence():
+    distinct = drifting(30, (3, 0), drift=0)
+    once, thrice = (measure(states, space="full") for states in (distinct, distinct * 3))
+    pd.testing.assert_frame_equal(thrice.trends, once.trends)
+    assert set(thrice.summary["n"]) == {90}
+    assert any(warning.startswith("60 lines of 90 only repeated") for warning in thrice.warnings)
+    few = measure(distinct[:3] * 10, space="full")
+    assert set(few.trends["verdict"]) == {"no verdict"}
+    assert "has 3 different ones" in few.findings[0]
+
+
+def test_intervals_do_not_depend_on_the_order_of_the_lines():
+    states = drifting(30, (3, 0))
+    forwards, backwards = (measure(order, space="full") for order in (states, states[::-1]))
+    pd.testing.assert_frame_equal(forwards.summary, backwards.summary)
+
+
 def test_a_curve_that_equals_its_control_is_called_so():
     """These decoder states owe nothing to their sentence's encoder."""
     result = measure(drifting(60, noise=0.1), space="full")
@@ -72,6 +88,7 @@ def test_a_curve_that_equals_its_control_is_called_so():
         "say nothing about the sentence itself: cumulative CIO, SCDR, SCPR, SCAR and novelty in the decoder"
         in said(result)
     )
+    assert ["The control does the same" in finding for finding in result.findings[:2]] == [False, True]
 
 
 def test_spaces_that_disagree_are_called_so():
@@ -105,9 +122,7 @@ def test_the_first_decoder_layer_is_shown_but_not_ranked():
     offsets = result.summary.query("view == 'layerwise' and stack == 'decoder' and measure == 'cio'")
     assert offsets.set_index("layer")["mean"].idxmax() == 1
     assert (
-        result._tables["rankings"]
-        .query("stack == 'decoder' and measure == 'cio' and changes == 'most'")["layer"]
-        .item()
+        result.rankings.query("stack == 'decoder' and measure == 'cio' and changes == 'most'")["layer"].item()
         == 3
     )
 
@@ -137,4 +152,4 @@ def test_layers_that_do_nothing_have_no_trend_and_no_winner():
     still = [dataclasses.replace(one, encoder=one.encoder[[0] * 4]) for one in drifting(depths=(3, 0))]
     result = measure(still, space=["tsne", "pca", "full"])
     assert set(result.trends["verdict"]) == {"no clear trend"}
-    assert not result._tables["rankings"]["clear"].any()
+    assert not result.rankings["clear"].any()

@@ -110,6 +110,19 @@ def test_a_column_name_may_differ_in_case_unless_that_is_ambiguous(file):
         texts(path, column="En")
 
 
+def test_a_quotation_over_several_rows_of_a_tsv_does_not_merge_them(file):
+    path = file('en\tde\n"Stop,\tHalt,\nhe said\tsagte er\nnow"\tjetzt\n', "a.tsv")
+    assert texts(path, column="en") == ['"Stop,', "he said", 'now"']
+
+
+def test_a_reference_table_takes_the_same_column_unless_that_is_the_text(file):
+    path = file("en,de\nDog,Hund\n", "a.csv")
+    assert read_corpus(path, "en", reference=file("en\nHound\n", "b.csv")).lines[0].reference == "Hound"
+    for same in (path, f"{path.parent}/./{path.name}"):
+        with pytest.raises(SithError, match="is the text itself"):
+            read_corpus(path, "en", reference=same)
+
+
 def test_a_nested_json_field(file):
     path = file(json.dumps({"translation": {"en": "Dog", "de": "Hund"}}), "a.jsonl")
     assert texts(path, column="translation.de") == ["Hund"]

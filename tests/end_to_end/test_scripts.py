@@ -46,4 +46,4 @@ def test_the_tsne_benchmark_compares_like_quality():
 
 
 def test_the_calibration_finds_its_larger_drift():
-    assert table_of("calibration.py", "--runs", "1")["0.1"][-1] == "100.0%"
+    assert table_of("calibration.py", "--runs", "1")["0.3"][-1] == "100.0%"

@@ -6,6 +6,7 @@ import safetensors.torch
 import torch
 import transformers
 from support.models import checkpoint, save, tiny
+from support.tokenizers import sentencepiece_model
 
 import sith
 
@@ -79,6 +80,13 @@ def test_a_folder_without_a_tokenizer_needs_one_named(folder):
     with pytest.raises(sith.SithError, match="--tokenizer"):
         capture(folder)
     assert len(capture(folder, tokenizer=checkpoint("gpt2"))) == 1
+
+
+def test_a_tokenizer_that_is_only_a_sentencepiece_model(tmp_path):
+    tiny("t5", vocab_size=500)[0].save_pretrained(tmp_path)
+    (tmp_path / "spiece.model").write_bytes(sentencepiece_model())
+    states = sith.capture(["A dog."], model=tmp_path, prefix="", progress=False)[0]
+    assert "".join(states.encoder_tokens).replace("▁", "").startswith("Adog.")
 
 
 def test_a_tokenizer_of_a_larger_vocabulary_is_refused():

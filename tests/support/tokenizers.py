@@ -22,7 +22,7 @@ CHAT_TEMPLATE = (
 
 
 @functools.cache
-def _sentencepiece_model():
+def sentencepiece_model():
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(_TRAINING),
@@ -36,7 +36,7 @@ def _sentencepiece_model():
 
 
 def _pieces(*specials):
-    processor = sentencepiece.SentencePieceProcessor(model_proto=_sentencepiece_model())
+    processor = sentencepiece.SentencePieceProcessor(model_proto=sentencepiece_model())
     learnt = [
         (processor.id_to_piece(index), processor.get_score(index)) for index in range(3, len(processor))
     ]
@@ -60,7 +60,7 @@ def _byte_merges(*specials):
 
 
 def _sentencepiece_files(folder, *specials):
-    (folder / "pieces.model").write_bytes(_sentencepiece_model())
+    (folder / "pieces.model").write_bytes(sentencepiece_model())
     (folder / "pieces.json").write_text(
         json.dumps({piece: index for index, (piece, _) in enumerate(_pieces(*specials))})
     )

@@ -90,7 +90,7 @@ def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Re
         },
         "sample": outcome.sample,
         "quality": quality,
-        "findings": findings(tables, ledger.depths, settings, quality),
+        "findings": list(findings(tables, ledger.depths, ledger.distinct_texts, settings, quality)),
         "warnings": list(cautions(tables, ledger, provenance, settings)),
     }
     return Result(manifest, tables)

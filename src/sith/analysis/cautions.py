@@ -57,6 +57,11 @@ def cautions(tables: Tables, ledger: Ledger, provenance: Provenance, settings: S
             f"{provenance.content_tokens:,}) are unknown to the tokeniser, so the model does not see what "
             "they say."
         )
+    if repeats := len(ledger.keys) - ledger.distinct_texts:
+        yield (
+            f"{counted(repeats, 'line')} of {len(ledger.keys):,} only repeated another line's text. The "
+            "means and their intervals count every line, but the verdicts count each text once."
+        )
     if ledger.capped:
         yield (
             f"Capped {counted(len(ledger.capped), 'text')} at {settings.max_points:,} points "

@@ -10,6 +10,7 @@ from sith.analysis.trust import trust_findings
 from sith.statistics import FEWEST_FOR_VERDICT, correlation
 from sith.tables import Tables, rows_where, yardstick_curve
 from sith.views import (
+    EQUALS_CONTROL,
     LABELS,
     NO_TREND,
     NO_VERDICT,
@@ -64,9 +65,11 @@ def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterato
         "rises": f"moves the sentence away from {anchor}",
         "falls": f"moves the sentence towards {anchor}",
     }.get(verdicts.get("cio", ""), f"shows no clear drift from {anchor}")
+    generic = (rows_where(trends, measure="cio")["control"] == EQUALS_CONTROL).any()
+    caveat = " The control does the same, so this drift is not particular to the sentence." if generic else ""
     yield (
         f"Stacking {stack} layers {gist}, {level_name(depths, start)} ({trend_name(depths, stack)}, "
-        f"{LABELS[space]}): {'; '.join(movements)}."
+        f"{LABELS[space]}): {'; '.join(movements)}.{caveat}"
     )
 
 
@@ -152,14 +155,14 @@ def _quality(quality: Mapping[str, Any]) -> str:
     )
 
 
-def _all(
-    tables: Tables, depths: Depths, settings: Settings, quality: Mapping[str, Any] | None
+def findings(
+    tables: Tables, depths: Depths, sentences: int, settings: Settings, quality: Mapping[str, Any] | None
 ) -> Iterator[str]:
-    sentences = tables["measures"]["line"].nunique()
+    """`sentences` counts different texts."""
     enough = sentences >= FEWEST_FOR_VERDICT
     if not enough:
         yield (
-            f"Too few sentences for a verdict: there {'is' if sentences == 1 else 'are'} {sentences}, and "
+            f"Too few sentences for a verdict: the text has {counted(sentences, 'different one')}, and "
             f"trends, rankings and controls need at least {FEWEST_FOR_VERDICT}. Take the means as a first "
             "look."
         )
@@ -175,9 +178,3 @@ def _all(
         yield from _depth_rule(tables, depths)
     if quality:
         yield _quality(quality)
-
-
-def findings(
-    tables: Tables, depths: Depths, settings: Settings, quality: Mapping[str, Any] | None
-) -> list[str]:
-    return list(_all(tables, depths, settings, quality))

@@ -67,13 +67,15 @@ def _column_types(name: str) -> dict[str, str]:
     }
 
 
+def _typed(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Columns that a later version or the user added are kept, after ours."""
+    types = _column_types(name)
+    return table[list(dict.fromkeys([*types, *table.columns]))].astype(types)
+
+
 def conform(tables: Tables) -> dict[str, pd.DataFrame]:
     """The tables with the columns and types of their files, so that saving and loading changes nothing."""
-    return {
-        Path(name).stem: tables[Path(name).stem][list(types)].astype(types)
-        for name in _FILES
-        if (types := _column_types(name))
-    }
+    return {Path(name).stem: _typed(tables[Path(name).stem], name) for name in _FILES}
 
 
 def _as_path(folder: Folder) -> Path:
@@ -164,6 +166,13 @@ def _encoded(table: pd.DataFrame, name: str) -> bytes:
     )
 
 
+def _holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() == content
+    except OSError:
+        return False
+
+
 def write_folder(folder: Folder, manifest: Mapping[str, Any], tables: Tables) -> Path:
     def write_manifest(complete: bool) -> None:
         text = json.dumps({**manifest, "complete": complete}, indent=2, ensure_ascii=False, allow_nan=False)
@@ -172,9 +181,10 @@ def write_folder(folder: Folder, manifest: Mapping[str, Any], tables: Tables) ->
     check_destination(folder, manifest["settings"], manifest["fingerprints"])
     path = _as_path(folder)
     contents = {name: _encoded(tables[Path(name).stem], name) for name in _FILES}
-    if _manifest_in(path) is None:  # Claim the folder first, so that a write that is cut off can be repeated.
+    changed = {name: content for name, content in contents.items() if not _holds(path / name, content)}
+    if changed:  # So that a write that is cut off can be repeated, and never passes for a whole result.
         write_manifest(complete=False)
-    for name, content in contents.items():
+    for name, content in changed.items():
         write_atomically(path / name, content)
     write_manifest(complete=True)
     return path
@@ -192,7 +202,7 @@ def _read_table(path: Path) -> pd.DataFrame:
             table = pd.read_csv(io.BytesIO(content), engine="pyarrow")  # It reads every digit back.
         if missing := [column for column in types if column not in table]:
             raise ValueError(f"it lacks the column {missing[0]}")
-        return table[list(types)].astype(types)
+        return _typed(table, path.name)
     except (OSError, ValueError, TypeError, OverflowError, NotImplementedError) as error:
         reason = "it is missing" if isinstance(error, FileNotFoundError) else first_line(error)
         raise SithError(

@@ -1,6 +1,6 @@
 """What a run keeps of each sentence once its states are gone, and the tables that hold it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from sith.analysis.sentence import Sentence
 from sith.analysis.spaces import Measured
-from sith.statistics import RunningMean
+from sith.statistics import RunningMean, mean_of
 from sith.views import MEASURES, YARDSTICKS, Depths, pairs_of
 
 _POINT_COLUMNS = ["line", "space", "projection", "stack", "level", "position", "token", "x", "y"]
@@ -20,7 +20,7 @@ class Curves:
     """The same measures for many sentences."""
 
     depths: Depths
-    lines: np.ndarray  # rising
+    lines: np.ndarray
     values: np.ndarray  # (sentences, pairs, measures)
 
     def of(self, view: str, stack: str, measure: str) -> np.ndarray:
@@ -28,11 +28,27 @@ class Curves:
         chosen = [(pair.view, pair.stack) == (view, stack) for pair in pairs_of(self.depths)]
         return self.values[:, chosen, MEASURES.index(measure)]
 
+    def by_text(self, keys: Mapping[int, int]) -> "Curves":
+        """In an order that depends on the texts alone, as a resample then does."""
+        order = np.argsort(np.array([keys[line] for line in self.lines.tolist()], np.uint64), kind="stable")
+        return Curves(self.depths, self.lines[order], self.values[order])
+
+    def without_repeats(self, keys: Mapping[int, int]) -> "Curves":
+        """Each text once, with the mean of its lines. A repeat is no new evidence."""
+        ordered = self.by_text(keys)
+        texts = np.array([keys[line] for line in ordered.lines.tolist()], np.uint64)
+        _, firsts, counts = np.unique(texts, return_index=True, return_counts=True)
+        values = ordered.values[firsts]
+        for text in np.flatnonzero(counts > 1):
+            values[text] = mean_of(ordered.values[firsts[text] : firsts[text] + counts[text]])
+        return Curves(self.depths, ordered.lines[firsts], values)
+
 
 class Ledger:
     def __init__(self, depths: Depths) -> None:
         self.depths = depths
         self.capped: list[int] = []
+        self.keys: dict[int, int] = {}  # by line; equal texts have equal keys
         self.points: dict[int, dict[str, int]] = {}  # by line and stack
         self.partners: dict[int, dict[str, int]] = {}  # likewise
         self.lengths = {stack: RunningMean((depth + 1,)) for stack, depth in depths.items()}
@@ -44,6 +60,7 @@ class Ledger:
 
     def add(self, sentence: Sentence, measured: Measured) -> None:
         line = sentence.line
+        self.keys[line] = sentence.key
         self.points[line] = {stack: len(tokens) for stack, tokens in sentence.stacks.items()}
         self.partners[line] = {
             stack: partner.line if partner else NO_PARTNER for stack, partner in measured.partners.items()
@@ -65,6 +82,10 @@ class Ledger:
                     tokens = sentence.stacks[level.stack]
                     places = zip(tokens.positions.tolist(), tokens.labels, *points.T.tolist(), strict=True)
                     self._drawn += [(line, space, name, *level, *place) for place in places]
+
+    @property
+    def distinct_texts(self) -> int:
+        return len(set(self.keys.values()))
 
     def curves(self, name: str) -> Curves:
         """Of a space, of "control" or of "rerun". Empty if the run has no such thing."""

@@ -53,6 +53,11 @@ class Result:
         return self._tables["trends"]
 
     @property
+    def rankings(self) -> pd.DataFrame:
+        """The layers that change the hull most and least, and whether that is clear."""
+        return self._tables["rankings"]
+
+    @property
     def yardsticks(self) -> pd.DataFrame:
         """CKA and Block Influence between every two levels of a stack."""
         return self._tables["yardsticks"]

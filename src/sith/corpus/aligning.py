@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sith.corpus.formats import format_of
-from sith.corpus.reading import Column, Reader, Source, is_path
+from sith.corpus.reading import STANDARD_INPUT, Column, Reader, Source, is_path
 from sith.errors import SithError, check_integer
 from sith.wording import counted
 
@@ -59,11 +59,15 @@ def _partner(
     if source is None and own_column is None:
         return None
     source = text if source is None else source
-    if own_column is None and is_path(source):
-        if is_path(text) and str(source) == str(text) and (column or format_of(str(text)) or source == "-"):
-            raise SithError(f"--{option} is the text itself. Name its column with --{option}-column.")
-        own_column = column if format_of(str(source)) else None
-    return reader.column(source, option.replace("-", "_"), own_column, f"--{option}-column")
+    role, column_option = option.replace("-", "_"), f"--{option}-column"
+    if own_column is not None or not is_path(source) or not (format_of(str(source)) or source == text):
+        return reader.column(source, role, own_column, column_option)
+    # Two tables often name their column alike. But where it is one table, that column is the text.
+    partner = reader.column(source, role, column, column_option)
+    plain_file = not (column or format_of(str(source)) or source == STANDARD_INPUT)
+    if not plain_file and partner.entries == reader.column(text, "text", column, "--column").entries:
+        raise SithError(f"--{option} is the text itself. Name its column with {column_option}.")
+    return partner
 
 
 def read_corpus(

@@ -67,6 +67,12 @@ def _tsv_rows(text: str) -> list[list[str]]:
         quoted = _quoted_rows(text, "\t")
     except csv.Error:
         return literal
+    if (
+        len(quoted) < len(literal)
+        and len(literal[0]) > 1
+        and {len(row) for row in literal if row} == {len(literal[0])}
+    ):
+        return literal  # Every line is a whole row, so a quotation that spans several is speech.
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL):
         rewritten = io.StringIO()
         csv.writer(rewritten, delimiter="\t", quoting=quoting).writerows(quoted)

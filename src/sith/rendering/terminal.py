@@ -145,7 +145,7 @@ def _key(manifest: Mapping[str, Any]) -> str:
     if "full" in manifest["settings"]["space"]:
         key += (
             "Novelty: how far the points land outside the old hull. Ctrl: the same with the later hull "
-            "from another sentence; = marks no clear difference. "
+            "from another sentence; = marks an unclear or tiny difference. "
         )
     thinned = (
         f" Of a deep stack, {_MOST_LAYERS} layers are shown."
