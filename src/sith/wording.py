@@ -41,4 +41,5 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, most: int) -> str:
+    text = text.replace("\n", " ")
     return printable(text if len(text) <= most else text[: most - 1].rstrip() + "…")

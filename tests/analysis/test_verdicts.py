@@ -1,4 +1,5 @@
 import dataclasses
+import re
 
 import numpy as np
 import pandas as pd
@@ -68,13 +69,25 @@ def test_repeated_texts_are_no_new_evidence():
     assert any(warning.startswith("60 lines of 90 only repeated") for warning in thrice.warnings)
     few = measure(distinct[:3] * 10, space="full")
     assert set(few.trends["verdict"]) == {"no verdict"}
-    assert "has 3 different ones" in few.findings[0]
+    assert "the text has 3." in few.findings[0]
 
 
 def test_intervals_do_not_depend_on_the_order_of_the_lines():
     states = drifting(30, (3, 0))
     forwards, backwards = (measure(order, space="full") for order in (states, states[::-1]))
     pd.testing.assert_frame_equal(forwards.summary, backwards.summary)
+
+
+def test_a_curve_that_turns_back_is_not_told_by_its_ends():
+    states = [
+        dataclasses.replace(one, encoder=one.encoder[[0, 1, 4, 5, 2]]) for one in drifting(depths=(5, 0))
+    ]
+    assert re.search(r"by way of 5\.0\d at layer 3", said(measure(states, space="full", normalize="none")))
+
+
+def test_planar_trends_alone_come_with_a_caution(planted):
+    assert "no control" in said(measure(drifting(30, (3, 0)), space="pca"))
+    assert "no control" not in said(planted)
 
 
 def test_a_curve_that_equals_its_control_is_called_so():

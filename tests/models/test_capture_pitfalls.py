@@ -109,6 +109,22 @@ def test_t5_takes_its_prefix_from_the_config_and_leaves_it_out_of_the_content():
         assert quick(["A dog."], **arguments("t5"), **options).manifest["settings"]["prefix"] == prefix
 
 
+def test_blank_outputs_are_named():
+    given = arguments("gpt2")
+    space = given["tokenizer"].convert_tokens_to_ids("Ġ")
+    config = given["model"].generation_config
+    config.eos_token_id = None
+    config.suppress_tokens = [index for index in range(given["model"].config.vocab_size) if index != space]
+    assert "nothing but whitespace for 4 of 4 lines" in " ".join(quick(TEXTS, generate=3, **given).warnings)
+    assert "whitespace" not in " ".join(quick(TEXTS, **given).warnings)
+
+
+def test_a_score_of_forced_outputs_and_a_foreign_tokenizer_get_warnings():
+    forced = quick(TEXTS, force_output=TEXTS, reference=TEXTS, **arguments("bart"))
+    assert forced.warnings == ["BLEU and chrF score the forced outputs, and so say nothing about the model."]
+    assert "check --tokenizer" in quick(TEXTS, **arguments("bert", vocab_size=900)).warnings[0]
+
+
 def test_t5_without_a_known_prefix_says_so():
     result = quick(["A dog."], **arguments("flan-t5") | {"prefix": None})
     assert any("no task prefix" in warning for warning in result.warnings)

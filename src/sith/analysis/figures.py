@@ -88,10 +88,15 @@ def _sentence_charts(
     notes = [f"Line {line}: {shortened(sentence['text'], length)}".rstrip(": ")]
     if sentence["output"]:
         notes.append(f"Output: {shortened(sentence['output'], length)}")
+    if model := manifest["settings"].get("model"):
+        notes.append(f"Model: {shortened(model, length)}")
+    shown = tables["measures"][["x_points", "y_points"]].max(axis=None)
+    if manifest["counts"]["capped"] and shown == manifest["method"]["token_cap"]:
+        notes.append(f"A stack's tokens are sampled down to {shown}.")
     if space == "full":
         notes.append(
-            f"The picture is one random plane. The ratios are over {manifest['method']['planes']}, and the "
-            "distances are exact."
+            f"The picture shows one of the {manifest['method']['planes']} random planes behind the ratios. "
+            "The distances are exact."
         )
     one_plane = space == "full" or manifest["settings"]["scope"] == "sentence"
     if not one_plane:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sith.analysis.settings import Settings
@@ -31,7 +32,14 @@ def _ends(tables: Tables, space: str, stack: str, measure: str) -> str:
     curve = rows_where(tables["summary"], space=space, view="cumulative", stack=stack, measure=measure)[
         "mean"
     ]
-    return f"{figure(curve.iloc[0])} to {figure(curve.iloc[-1])}"
+    first, last = curve.iloc[0], curve.iloc[-1]
+    # A curve that turns back is not told by its ends.
+    detours = np.maximum(curve - max(first, last), min(first, last) - curve).to_numpy()
+    layer = int(detours.argmax()) + 1
+    turns = detours[layer - 1] > abs(last - first) / 2
+    return f"{figure(first)} to {figure(last)}" + (
+        f", by way of {figure(curve.iloc[layer - 1])} at layer {layer}" if turns else ""
+    )
 
 
 def _movement(trends: pd.DataFrame, tables: Tables) -> str:
@@ -64,9 +72,9 @@ def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterato
     gist = {
         "rises": f"moves the sentence away from {anchor}",
         "falls": f"moves the sentence towards {anchor}",
-    }.get(verdicts.get("cio", ""), f"shows no clear drift from {anchor}")
-    generic = (rows_where(trends, measure="cio")["control"] == EQUALS_CONTROL).any()
-    caveat = " The control does the same, so this drift is not particular to the sentence." if generic else ""
+    }.get(verdicts.get("cio", ""), f"does not clearly move the sentence's centre from {anchor}")
+    generic = set(trends["control"][trends["verdict"] != NO_TREND]) == {EQUALS_CONTROL}
+    caveat = " The control does the same, so none of this is particular to the sentence." if generic else ""
     yield (
         f"Stacking {stack} layers {gist}, {level_name(depths, start)} ({trend_name(depths, stack)}, "
         f"{LABELS[space]}): {'; '.join(movements)}.{caveat}"
@@ -88,11 +96,9 @@ def _layers(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[
     most, least = (_winners(rows_where(rankings, changes=extreme)) for extreme in ("most", "least"))
     scope = f"{LABELS[space]}{', from layer 2 up' if first_ranked_layer(depths, stack) > 1 else ''}"
     if most or least:
-        unclear = "no layer clearly"
-        yield (
-            f"In the {stack} ({scope}), the hull changes most at {most or unclear}; and least at "
-            f"{least or unclear}."
-        )
+        clear = [f"{extreme} at {layers}" for extreme, layers in (("most", most), ("least", least)) if layers]
+        unclear = "" if most and least else f" No layer clearly changes it {'least' if most else 'most'}."
+        yield f"In the {stack} ({scope}), the hull changes {'; and '.join(clear)}.{unclear}"
     else:
         yield f"No {stack} layer clearly changes the hull most or least ({scope})."
 
@@ -162,9 +168,8 @@ def findings(
     enough = sentences >= FEWEST_FOR_VERDICT
     if not enough:
         yield (
-            f"Too few sentences for a verdict: the text has {counted(sentences, 'different one')}, and "
-            f"trends, rankings and controls need at least {FEWEST_FOR_VERDICT}. Take the means as a first "
-            "look."
+            f"Too few sentences for a verdict: trends, rankings and controls need {FEWEST_FOR_VERDICT} "
+            f"different ones, and the text has {sentences}. Take the means as a first look."
         )
     lead = lead_space(settings.space)  # The others get a say where they disagree.
     for stack in depths:

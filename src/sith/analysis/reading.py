@@ -35,7 +35,7 @@ class Reading:
             fingerprints={**capturer.fingerprints(), **corpus.fingerprints},
             entries={line.number: Entry(str(line.text), "", status) for line, status in skipped},
             references={line.number: line.reference for line in corpus.lines if line.reference is not None},
-            warnings=corpus.warnings + capturer.task.warnings,
+            warnings=corpus.warnings + capturer.warnings,
         )
         self.lines = {
             line.number: line for line in corpus.lines if line.number not in self.provenance.entries

@@ -30,6 +30,10 @@ def _undecided(trends: pd.DataFrame, steps: pd.DataFrame) -> Iterator[str]:
 
 def _controls(checks: pd.DataFrame) -> Iterator[str]:
     if checks.empty:
+        yield (
+            "These curves have no control, and a projection can show trends even between unrelated states. "
+            "Check them against a run with --space full."
+        )
         return
     decided = checks[checks["verdict"] != NO_VERDICT]
     if decided.empty:
@@ -123,7 +127,9 @@ def _stability(stability: pd.DataFrame, trends: pd.DataFrame) -> Iterator[str]:
     )
     same = int((np.sign(repeated["slope"]) == np.sign(repeated["rerun_slope"])).sum())
     slopes = (
-        f", and {same} of the {counted(len(found), 't-SNE trend')} point the same way" if len(found) else ""
+        f", and the rerun repeats the direction of {same} of {counted(len(found), 'trend')}"
+        if len(found)
+        else ""
     )
     advice = "" if typical >= _STEADY_CORRELATION else " Do not rely on one sentence's t-SNE values."
     yield (

@@ -44,7 +44,7 @@ def _choose_column(columns: list[str], column: str | None, name: str, option: st
     if column is not None:
         raise SithError(
             f"{name} has no column {column!r}. Give {option} one of its columns: {known}. If those are not "
-            "its header, remove the rows above the header and check the file's extension."
+            f"its header, remove the rows above the header; for plain lines, leave out {option}."
         )
     raise SithError(
         f"{name} is a table with the columns {known}. Name the one to read with {option}. A table needs a "
@@ -150,7 +150,8 @@ def _json_column(text: str, column: str | None, name: str, option: str) -> list[
     columns = list({key: None for record in first for key, value in record.items() if _json_text(value)})
     if not columns:
         raise SithError(
-            f'{name} has no JSON row with text in it. Write one a line, such as {{"text": "Hi."}}.'
+            f'{name} has no JSON row with text in it. Write one a line, such as {{"text": "Hi."}} or '
+            '{"messages": [{"role": "user", "content": "Hi."}]}.'
         )
     if column is None and (len(columns) == 1 or CHAT_FIELD in columns):
         column = CHAT_FIELD if CHAT_FIELD in columns else columns[0]

@@ -78,6 +78,14 @@ class Capturer:
         self.task = choose_task(loaded, options.prefix, options.source_lang, options.target_lang)
         self._codec = Codec(loaded.tokenizer, self.task)
         self._runner = Runner(loaded.network, self._stacks, self._codec, self.task.start, options.generate)
+        self.warnings = list(self.task.warnings)
+        # Embeddings are often padded to a round size, but not by this much.
+        if options.tokenizer is not None and len(loaded.tokenizer) < 0.9 * self._runner.vocabulary:
+            self.warnings.append(
+                f"The tokeniser has {len(loaded.tokenizer):,} tokens and the model "
+                f"{self._runner.vocabulary:,}. If it is another model's, the results mean nothing: check "
+                "--tokenizer."
+            )
         self.malformed: list[Line] = []  # chats that the template refuses, and texts without a token
         self._requests = self._encode(corpus)
 

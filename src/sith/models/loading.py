@@ -66,7 +66,7 @@ def _device(asked: Any) -> torch.device:
             return device
     except Exception as error:  # The type depends on the backend: RuntimeError, AssertionError, ImportError.
         raise SithError(
-            f"--device {asked} cannot be used here ({first_line(error)}). Try cpu or cuda."
+            f"--device {asked} cannot be used here ({first_line(error)}). Leave it out, or give cpu."
         ) from None
     raise SithError("--device meta holds no numbers. Try cpu or cuda.")
 

@@ -100,7 +100,7 @@ def _prefix_from_config(loaded: Loaded, task: Task, prefixes: dict[tuple[str, ..
             return replace(task, prefix=prefix, source_lang=source, target_lang=target)
     known = listed([f"{source} to {target}" for source, target in prefixes])
     raise SithError(
-        f"The config of {loaded.name} has no task for {task.source_lang or 'any language'} to "
+        f"The config of {loaded.name} has no task for {task.source_lang or 'translating'} to "
         f"{task.target_lang or 'any language'}, only for {known}. Choose one of those, or word the task "
         "with --prefix."
     )

@@ -14,6 +14,7 @@ from sith.wording import figure, shortened
 _PANEL, _RUNG, _GAP = 440, 124, 10
 _MOST_LABELS = 40  # for each hull
 _LONGEST_LABEL = 16
+_BARE_SPACES = ("▁", "Ġ", " ")  # As it is, the first would pass for a line.
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,14 @@ def _label(canvas: Canvas, drawing: Drawing, frame: Frame) -> None:
     for hull, colour in ((drawing.x, BLUE), (drawing.y, ORANGE)):
         # The vertices make the hull, so in a long text they keep their labels first.
         inner = ~(hull.points[:, None] == hull.vertices).all(axis=2).any(axis=1)
-        for index in np.argsort(inner, kind="stable")[:_MOST_LABELS]:
-            chosen.append((frame(hull.points[index]), shortened(hull.tokens[index], _LONGEST_LABEL), colour))
+        # A repeated word starts on one point, which needs one label.
+        distinct = {
+            (*hull.points[index], hull.tokens[index]): index for index in np.argsort(inner, kind="stable")
+        }
+        for index in list(distinct.values())[:_MOST_LABELS]:
+            token = hull.tokens[index]
+            label = "(space)" if token in _BARE_SPACES else shortened(token, _LONGEST_LABEL)
+            chosen.append((frame(hull.points[index]), label, colour))
     if not chosen:
         return
     points, labels, colours = zip(*chosen, strict=True)

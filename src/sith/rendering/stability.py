@@ -41,11 +41,8 @@ def stability_chart(tables: Tables) -> Chart:
         )
         cloud = chart_of(dots).mark_circle(size=10, opacity=0.45).encode(color=colour, **place)
         correlations = rows_where(tables["stability"], measure=measure)["correlation"].dropna()
-        notes = (
-            [f"within a layer, r = {correlations.min():.2f} to {correlations.max():.2f}"]
-            if len(correlations)
-            else []
-        )
+        bounds = dict.fromkeys(f"{value:.2f}" for value in (correlations.min(), correlations.max()))
+        notes = [f"within a layer, r = {' to '.join(bounds)}"] if len(correlations) else []
         panels.append(
             alt.layer(diagonal.encode(**place), cloud).properties(
                 width=_SIDE, height=_SIDE, title=panel_title(LABELS[measure], notes)

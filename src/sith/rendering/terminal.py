@@ -23,7 +23,7 @@ from sith.views import (
     spread_layers,
     trend_name,
 )
-from sith.wording import counted, figure, printable, shortened
+from sith.wording import counted, figure, listed, printable, shortened
 
 _EXAMPLES = 3
 _MOST_LAYERS = 12
@@ -38,8 +38,10 @@ def _number(value: float) -> str:
 
 
 def _with_interval(row: pd.Series) -> str:
-    """The longer arm of the interval stands for both."""
+    """The longer arm of the interval stands for both, unless it would then reach below 0."""
     reach = max(row["mean"] - row["low"], row["high"] - row["mean"])
+    if reach > max(row["mean"], 0.0005):
+        return f"{figure(row['mean'])} ({figure(row['low'])}-{figure(row['high'])})"
     return _number(row["mean"]) + ("" if pd.isna(reach) else f"±{figure(reach).removeprefix('0')}")
 
 
@@ -89,7 +91,8 @@ def _table(tables: Tables, depths: Mapping[str, int], space: str, view: str, col
                 table.add_column(
                     heading, justify="right", style="dim" if heading == "ctrl" else "", overflow="fold"
                 )
-        for layer in spread_layers(depth, _MOST_LAYERS):
+        named = rows_where(tables["rankings"], space=space, stack=stack, clear=True)["layer"]
+        for layer in sorted({*spread_layers(depth, _MOST_LAYERS), *named}):
             table.add_row(f"{stack[:3].title()} {layer}", *(cells[layer] for cells in printed))
         if view == "cumulative":
             table.add_row(trend_name(depths, stack), *(cells[-1] for cells in printed), style="bold")
@@ -112,6 +115,8 @@ def _fitting_table(
             <= console.width
         ):
             break
+    if hidden := [LABELS[column] for column in dropped if column in columns]:
+        table.caption, table.caption_justify = f"A wider terminal also shows {listed(hidden)}.", "left"
     return table
 
 
@@ -124,6 +129,10 @@ def _heading(manifest: Mapping[str, Any], tables: Tables, width: int) -> Iterato
     if settings["prefix"]:
         yield f"Prefix: {settings['prefix']!r}"
     yield f"Text: {counted(manifest['counts']['measured'], 'sentence')} from {settings['text']}"
+    if settings["force_output"]:
+        yield f"Outputs: forced from {settings['force_output']}"
+    if settings["generate"]:
+        yield f"Outputs: up to {counted(settings['generate'], 'token')} of the model's own"
     yield (
         f"Method: tokens {settings['tokens']}, normalize {settings['normalize']}, scope "
         f"{settings['scope']}, seed {settings['seed']}"
@@ -148,7 +157,7 @@ def _key(manifest: Mapping[str, Any]) -> str:
             "from another sentence; = marks an unclear or tiny difference. "
         )
     thinned = (
-        f" Of a deep stack, {_MOST_LAYERS} layers are shown."
+        " Of a deep stack, only some layers are shown."
         if max(manifest["depths"].values()) > _MOST_LAYERS
         else ""
     )
