@@ -41,5 +41,6 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    text = text.replace("\n", " ")
+    if text.strip():  # A token that is only a line break stays visible.
+        text = text.replace("\n", " ")
     return printable(text if len(text) <= most else text[: most - 1].rstrip() + "…")

@@ -158,13 +158,13 @@ def test_the_cap_keeps_the_same_seeded_tokens_at_every_level_and_says_so():
     assert set(measure(states, space="pca", max_points=0).measures["x_points"]) == {50}
 
 
-@pytest.mark.parametrize("scope", ["sentence", "pair"])
 def test_a_mean_that_one_sentence_dominates_gets_a_warning():
     usual, outlier = drifting(9, (2, 0)), drifting(10, (2, 0), drift=100)[-1:]
     assert measure(usual, space="pca", normalize="none").warnings == []
     assert "dominate 4 means of CIO" in measure(usual + outlier, space="pca", normalize="none").warnings[0]
 
 
+@pytest.mark.parametrize("scope", ["sentence", "pair"])
 def test_undefined_values_are_counted_and_left_out_of_means(scope):
     few = [sith.States(encoder=np.random.default_rng(0).normal(size=(4, count, 16))) for count in (0, 1, 2)]
     result = measure([*few, *drifting(3, depths=(3, 0))], space=["tsne", "pca", "full"], scope=scope)

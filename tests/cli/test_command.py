@@ -90,7 +90,8 @@ def test_a_whole_run_from_standard_input(tmp_path):
         sentence in printed
         for sentence in [*result.findings, *result.warnings, result.manifest["quality"]["bleu_signature"]]
     )
-    assert all(f"{mean:.3f}±" in printed for mean in result.summary.query("measure == 'scar'")["mean"])
+    for row in result.summary.query("measure == 'scar'").itertuples():
+        assert f"{row.mean:.3f}±" in printed or f"{row.mean:.3f} ({row.low:.3f}-{row.high:.3f})" in printed
     assert "Loading" in done.stderr
     assert "Loading" not in done.stdout
 

@@ -14,6 +14,7 @@ def test_tables_fit_the_terminal_and_say_what_they_hide(monkeypatch, capsys, wid
         monkeypatch.setenv(name, value)
     print_result(result.manifest, result._tables)
     printed = Text.from_ansi(capsys.readouterr().out).plain
-    assert max(map(len, printed.splitlines())) <= width
+    tables = printed[printed.index("Cumulative") :]  # The heading is left whole, for its paths.
+    assert max(map(len, tables.splitlines())) <= width
     assert ("A wider terminal also shows SCDR and SCPR." in printed) == hidden
     assert "Outputs: forced from the force_output list" in printed
