@@ -10,7 +10,7 @@ from sith.geometry.tsne import MOST_EXACT_POINTS, approximate_tsne, exact_tsne
 
 def main() -> None:
     parser = text_parser(__doc__, limit=300)
-    parser.add_argument("--points", type=int, nargs="+", default=[2000, 4000, 8000, 16000, 24000])
+    parser.add_argument("--points", type=int, nargs="+", default=range(4000, 24001, 4000))
     arguments = parser.parse_args()
     captured = sith.capture(read_lines(arguments), progress=False)
     pool = np.concatenate([level for states in captured for level in states.encoder])

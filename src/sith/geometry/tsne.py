@@ -8,7 +8,7 @@ from sith.geometry.jit import kernel
 from sith.geometry.pca import pca
 
 PERPLEXITY = 30.0
-MOST_EXACT_POINTS = 8000  # The crossover that benchmarks/tsne_crossover.py measures.
+MOST_EXACT_POINTS = 20_000  # The crossover that benchmarks/tsne_crossover.py measures.
 
 # (steps, exaggeration). Chosen on validation sentences; see docs/benchmarks.md.
 _SCHEDULE = ((50, 4.0), (200, 1.0))
