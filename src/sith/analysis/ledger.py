@@ -1,6 +1,6 @@
 """What a run keeps of each sentence once its states are gone, and the tables that hold it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ class Curves:
 
     depths: Depths
     lines: np.ndarray
+    keys: np.ndarray  # of each line's text
     values: np.ndarray  # (sentences, pairs, measures)
 
     def of(self, view: str, stack: str, measure: str) -> np.ndarray:
@@ -28,20 +29,18 @@ class Curves:
         chosen = [(pair.view, pair.stack) == (view, stack) for pair in pairs_of(self.depths)]
         return self.values[:, chosen, MEASURES.index(measure)]
 
-    def by_text(self, keys: Mapping[int, int]) -> "Curves":
+    def by_text(self) -> "Curves":
         """In an order that depends on the texts alone, as a resample then does."""
-        order = np.argsort(np.array([keys[line] for line in self.lines.tolist()], np.uint64), kind="stable")
-        return Curves(self.depths, self.lines[order], self.values[order])
+        order = np.argsort(self.keys, kind="stable")
+        return Curves(self.depths, self.lines[order], self.keys[order], self.values[order])
 
-    def without_repeats(self, keys: Mapping[int, int]) -> "Curves":
-        """Each text once, with the mean of its lines. A repeat is no new evidence."""
-        ordered = self.by_text(keys)
-        texts = np.array([keys[line] for line in ordered.lines.tolist()], np.uint64)
-        _, firsts, counts = np.unique(texts, return_index=True, return_counts=True)
-        values = ordered.values[firsts]
+    def without_repeats(self) -> "Curves":
+        """Each text once, with the mean of its lines, in the order of `by_text`. A repeat is no evidence."""
+        keys, firsts, counts = np.unique(self.keys, return_index=True, return_counts=True)
+        values = self.values[firsts]
         for text in np.flatnonzero(counts > 1):
-            values[text] = mean_of(ordered.values[firsts[text] : firsts[text] + counts[text]])
-        return Curves(self.depths, ordered.lines[firsts], values)
+            values[text] = mean_of(self.values[self.keys == keys[text]])
+        return Curves(self.depths, self.lines[firsts], keys, values)
 
 
 class Ledger:
@@ -94,7 +93,8 @@ class Ledger:
         values = np.array([by_line[line] for line in lines]).reshape(
             -1, len(pairs_of(self.depths)), len(MEASURES)
         )
-        return Curves(self.depths, np.array(lines, np.int64), values)
+        keys = np.array([self.keys[line] for line in lines], np.uint64)
+        return Curves(self.depths, np.array(lines, np.int64), keys, values)
 
     def _rows(self, name: str, space: str) -> pd.DataFrame:
         curves, pairs, stacks = self.curves(name), pairs_of(self.depths), list(self.depths)

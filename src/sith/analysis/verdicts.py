@@ -99,16 +99,16 @@ def _trend_verdicts(trends: pd.DataFrame, controls: pd.DataFrame, repeats: pd.Da
 
 
 def derived_tables(ledger: Ledger, settings: Settings) -> dict[str, pd.DataFrame]:
-    every_line = {space: ledger.curves(space).by_text(ledger.keys) for space in settings.space}
-    spaces = {space: curves.without_repeats(ledger.keys) for space, curves in every_line.items()}
-    control = ledger.curves("control").without_repeats(ledger.keys)
+    every_line = {space: ledger.curves(space).by_text() for space in settings.space}
+    spaces = {space: curves.without_repeats() for space, curves in every_line.items()}
+    control = ledger.curves("control")
     trends, rankings = summary.trend_tests(spaces, settings.seed), summary.ranking_tests(spaces)
-    controls = summary.control_tests(spaces.get("full"), control, ledger.partners)
+    controls = summary.control_tests(spaces.get("full"), control.without_repeats(), ledger.partners)
     _corrected(trends, rankings, controls)
     controls["verdict"] = _control_verdicts(controls)
-    repeats = stability(every_line.get("tsne"), ledger.curves("rerun").by_text(ledger.keys))
+    repeats = stability(every_line.get("tsne"), ledger.curves("rerun").by_text())
     return {
-        "summary": summary.summarise(every_line, ledger.curves("control"), settings.seed),
+        "summary": summary.summarise(every_line, control, settings.seed),
         "trends": _trend_verdicts(trends, controls, repeats),
         "steps": summary.steps(spaces, settings.seed),
         "rankings": rankings.assign(clear=rankings["p"] < SIGNIFICANCE),

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sith.corpus.formats import format_of
@@ -53,7 +54,13 @@ def _aligned_length(columns: list[Column], limit: int | None) -> int:
 
 
 def _partner(
-    reader: Reader, text: Any, column: str | None, source: Any, own_column: str | None, option: str
+    reader: Reader,
+    text: Any,
+    column: str | None,
+    texts: Column,
+    source: Any,
+    own_column: str | None,
+    option: str,
 ) -> Column | None:
     """A column parallel to the text. With only `own_column` given, it comes from the text's own table."""
     if source is None and own_column is None:
@@ -65,7 +72,7 @@ def _partner(
     # Two tables often name their column alike. But where it is one table, that column is the text.
     partner = reader.column(source, role, column, column_option)
     plain_file = not (column or format_of(str(source)) or source == STANDARD_INPUT)
-    if not plain_file and partner.entries == reader.column(text, "text", column, "--column").entries:
+    if not plain_file and partner.entries == texts.entries:
         raise SithError(f"--{option} is the text itself. Name its column with {column_option}.")
     return partner
 
@@ -82,10 +89,12 @@ def read_corpus(
     if limit is not None:
         check_integer("--limit", limit, 1)
     reader = Reader()
+    texts = reader.column(text, "text", column, "--column")
+    partner = partial(_partner, reader, text, column, texts)
     sides = {
-        "text": reader.column(text, "text", column, "--column"),
-        "reference": _partner(reader, text, column, reference, reference_column, "reference"),
-        "force_output": _partner(reader, text, column, force_output, force_output_column, "force-output"),
+        "text": texts,
+        "reference": partner(reference, reference_column, "reference"),
+        "force_output": partner(force_output, force_output_column, "force-output"),
     }
     given = {role: side for role, side in sides.items() if side is not None}
     length = _aligned_length(list(given.values()), limit)
@@ -98,7 +107,7 @@ def read_corpus(
             lines.append(line)
         else:
             skipped.append((line, "malformed" if None in row.values() else "blank"))
-    name = given["text"].name
+    name = texts.name
     if not lines:
         raise SithError(
             f"Each of the first {counted(length, 'line')} of {name} is blank, or has a blank partner. "
