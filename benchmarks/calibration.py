@@ -43,6 +43,7 @@ def main() -> None:
         (0, 30, runs),
         (0, 100, runs / 2),
         (0.03, 30, runs / 8),
+        (0.1, 30, runs / 8),
         (0.3, 30, runs / 8),
     ):
         tables = [

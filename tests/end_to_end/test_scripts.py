@@ -45,5 +45,6 @@ def test_the_tsne_benchmark_compares_like_quality():
     assert float(table_of("tsne.py", "--limit", "3")["SITH"][-1]) < 1.1
 
 
-def test_the_calibration_finds_its_larger_drift():
-    assert table_of("calibration.py", "--runs", "1")["0.3"][-1] == "100.0%"
+def test_the_calibration_finds_its_larger_drifts():
+    rows = table_of("calibration.py", "--runs", "1")
+    assert rows["0.1"][-1] == rows["0.3"][-1] == "100.0%"
