@@ -12,8 +12,24 @@ if TYPE_CHECKING:
     from sith.geometry.comparison import compare
     from sith.geometry.projection import project
     from sith.states import States
+    from sith.study.grid import grid
+    from sith.study.reproduction import reproduce
+    from sith.training.pipeline import train
 
-__all__ = ["Result", "SithError", "States", "analyze", "capture", "compare", "load", "measure", "project"]
+__all__ = [
+    "Result",
+    "SithError",
+    "States",
+    "analyze",
+    "capture",
+    "compare",
+    "grid",
+    "load",
+    "measure",
+    "project",
+    "reproduce",
+    "train",
+]
 
 # Imported on first use, so that `import sith` and `sith --help` are instant.
 _HOMES = {
@@ -22,9 +38,12 @@ _HOMES = {
     "analyze": "sith.analysis.pipeline",
     "capture": "sith.analysis.pipeline",
     "compare": "sith.geometry.comparison",
+    "grid": "sith.study.grid",
     "load": "sith.analysis.result",
     "measure": "sith.analysis.measuring",
     "project": "sith.geometry.projection",
+    "reproduce": "sith.study.reproduction",
+    "train": "sith.training.pipeline",
 }
 
 

@@ -15,9 +15,11 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise SithError(f"{value!r} is not a valid {option}. Choose from: {', '.join(choices)}.")
 
 
-def check_integer(option: str, value: object, minimum: int) -> None:
+def check_integer(option: str, value: object, minimum: int, maximum: int | None = None) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
         raise SithError(f"{option} is {value!r}. Give a whole number from {minimum} up.")
+    if maximum is not None and int(value) > maximum:
+        raise SithError(f"{option} is {value}. Give at most {maximum:,}.")
 
 
 def too_many(faulty: int, total: int) -> bool:

@@ -7,7 +7,7 @@ from sith.errors import SithError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    unfinished = path.with_name(f".{path.name}.{os.getpid()}.sith.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -20,3 +20,9 @@ def write_atomically(path: Path, content: bytes) -> None:
             unfinished.unlink(missing_ok=True)
     except OSError as error:
         raise SithError(f"Cannot write {path}: {error.strerror}. Mend that, or save elsewhere.") from None
+
+
+def remove_unfinished(folder: Path) -> None:
+    """Clear away what killed writes left. No other run may be writing to the folder."""
+    for path in folder.glob(".*.sith.tmp"):
+        path.unlink(missing_ok=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from sacrebleu.metrics import BLEU, CHRF
 
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -12,17 +13,37 @@ _HAN = re.compile("[\u3400-\u9fff]")
 _OTHER_UNSPACED = re.compile("[\u3040-\u30ff\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]")
 
 
-def _bleu_tokenizer(references: Sequence[str]) -> str:
+_FINAL_STOP = re.compile(r"( ?)(?<!\.)[.!?]$")
+_ORDERS = 4
+
+BLEU_COUNTS = [
+    "output_words",
+    "reference_words",
+    *(f"{name}_{order}" for name in ("matches", "ngrams") for order in range(1, _ORDERS + 1)),
+]
+
+
+def _is_tokenised(texts: Sequence[str]) -> bool:
+    spaces = [found[1] for text in texts if (found := _FINAL_STOP.search(text))]
+    return 2 * len(spaces) > len(texts) and spaces.count(" ") > 0.9 * len(spaces)
+
+
+def bleu_tokenizer(references: Sequence[str], outputs: Sequence[str]) -> str:
+    """Text that is already tokenised is not split again, which would count `l&apos;` as four words."""
     text = "".join(references)
     letters = max(sum(map(str.isalpha, text)), 1)
     if len(_OTHER_UNSPACED.findall(text)) > 0.1 * letters:
         return "char"
-    return "zh" if len(_HAN.findall(text)) > 0.2 * letters else "13a"
+    if len(_HAN.findall(text)) > 0.2 * letters:
+        return "zh"
+    return "none" if _is_tokenised(references) and _is_tokenised(outputs) else "13a"
 
 
-def score_translations(outputs: Sequence[str], references: Sequence[str]) -> dict[str, Any]:
+def score_translations(
+    outputs: Sequence[str], references: Sequence[str], tokenizer: str | None = None
+) -> dict[str, Any]:
     """Corpus scores from 0 to 100 with sacreBLEU's signatures, for one reference to each output."""
-    tokenizer = _bleu_tokenizer(references)
+    tokenizer = tokenizer or bleu_tokenizer(references, outputs)
     # `force` stops sacreBLEU from logging a complaint about tokenised text, which many corpora are.
     metrics = {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
     scores: dict[str, Any] = {"sentences": len(outputs), "bleu_tokenizer": tokenizer}
@@ -30,3 +51,23 @@ def score_translations(outputs: Sequence[str], references: Sequence[str]) -> dic
         scores[name] = metric.corpus_score(list(outputs), [list(references)]).score
         scores[f"{name}_signature"] = str(metric.get_signature())
     return scores
+
+
+def bleu_counts(outputs: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
+    """(sentences, BLEU_COUNTS): the sums of any of these rows give those sentences' BLEU."""
+    metric = BLEU(tokenize=tokenizer, force=True)
+    scores = (
+        metric.corpus_score([output], [[reference]])
+        for output, reference in zip(outputs, references, strict=True)
+    )
+    return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])
+
+
+@np.errstate(invalid="ignore", divide="ignore")
+def bleu_of(sums: np.ndarray) -> np.ndarray:
+    """sacreBLEU's score, with its default smoothing, for each of (..., BLEU_COUNTS) sums at once."""
+    matches, ngrams = sums[..., 2 : 2 + _ORDERS], sums[..., 2 + _ORDERS :]
+    smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
+    brevity = np.minimum(1 - sums[..., 1] / sums[..., 0], 0)
+    score = 100 * np.exp(brevity + np.log(smoothed / ngrams).mean(axis=-1))
+    return np.where(matches.any(axis=-1) & ngrams.all(axis=-1), score, 0.0)

@@ -46,7 +46,11 @@ def paired_p(values: np.ndarray) -> np.ndarray:
     return _two_sided(mean, np.sqrt(mean_of((values - mean) ** 2) / (n - 1)), n - 1, n)
 
 
-def _resampled_means(filled: np.ndarray, defined: np.ndarray, seed: int) -> np.ndarray:
+@np.errstate(invalid="ignore", divide="ignore")
+def resampled_means(values: np.ndarray, seed: int) -> np.ndarray:
+    """(RESAMPLES, columns) means of (sentences, columns) values, leaving NaN out."""
+    defined = np.isfinite(values)
+    filled = np.where(defined, values, 0.0)
     count = len(filled)
     random = np.random.default_rng(seed)
     weights_per_value = defined.astype(np.float64)
@@ -68,13 +72,8 @@ def _percentiles(resampled: np.ndarray, shares: list[float]) -> np.ndarray:
 
 def estimate(values: np.ndarray, seed: int) -> Estimates:
     """Summarise (sentences, columns) values, leaving NaN out. Equal seeds resample the same sentences."""
-    defined = np.isfinite(values)
-    filled = np.where(defined, values, 0.0)
-    n = defined.sum(axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        bounds = _percentiles(
-            _resampled_means(filled, defined, seed), [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2]
-        )
+    n = np.isfinite(values).sum(axis=0)
+    bounds = _percentiles(resampled_means(values, seed), [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2])
     low, high = np.where(n > 1, bounds, np.nan)
     return Estimates(mean_of(values), low, high, n, paired_p(values))
 

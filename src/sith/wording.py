@@ -35,6 +35,21 @@ def ranges(numbers: Sequence[int]) -> str:
     )
 
 
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    return (
+        f"about {minutes / 60:.1f} hours" if minutes >= 90 else f"about {counted(max(minutes, 1), 'minute')}"
+    )
+
+
+def search_name(beams: int) -> str:
+    return "greedy" if beams == 1 else f"beam {beams}"
+
+
+def bulleted(heading: str, findings: Sequence[str], warnings: Sequence[str]) -> str:
+    return "\n".join([heading, *(f"- {line}" for line in findings), *(f"! {line}" for line in warnings)])
+
+
 def printable(text: str) -> str:
     """Users' text on one line, with the codes that would steer a terminal, or break an SVG, made visible."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

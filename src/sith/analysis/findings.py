@@ -126,8 +126,9 @@ def _yardsticks(tables: Tables, depths: Depths, space: str) -> Iterator[str]:
         yield f"Ranked by {LABELS[measure]}, the layers correlate (Spearman) {'; '.join(parts)}."
 
 
-def _depth_rule(tables: Tables, depths: Depths) -> Iterator[str]:
-    offsets = rows_where(tables["rankings"], space="tsne", measure="cio")
+def depth_rule(rankings: pd.DataFrame, depths: Depths) -> tuple[dict[str, int], list[str]] | None:
+    """The layers that the paper's reasoning gives each stack, and the stacks where that is not clear."""
+    offsets = rows_where(rankings, space="tsne", measure="cio")
     encoder, decoder = (
         rows_where(offsets, stack="encoder", changes="most"),
         rows_where(offsets, stack="decoder", changes="least"),
@@ -138,12 +139,18 @@ def _depth_rule(tables: Tables, depths: Depths) -> Iterator[str]:
         or (encoder.empty and depths["encoder"] > 1)
         or (decoder.empty and depths["decoder"] > 2)
     ):
-        return
+        return None
     chosen = {"encoder": encoder, "decoder": decoder}
     layers = {
         stack: depths[stack] if rows.empty else int(rows["layer"].iloc[0]) for stack, rows in chosen.items()
     }
-    close = [stack for stack, rows in chosen.items() if not rows["clear"].all()]
+    return layers, [stack for stack, rows in chosen.items() if not rows["clear"].all()]
+
+
+def _depth_rule(tables: Tables, depths: Depths) -> Iterator[str]:
+    if (rule := depth_rule(tables["rankings"], depths)) is None:
+        return
+    layers, close = rule
     yield (
         f"The paper's depth rule gives {layers['encoder']}+{layers['decoder']}: by its reasoning the most "
         f"effective layers are encoder layer {layers['encoder']} (largest layerwise CIO) and decoder layer "

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sith.analysis.assembling import assemble
-from sith.analysis.folder import Folder, check_destination
+from sith.analysis.folder import ANALYSIS
 from sith.analysis.measurer import Outcome, measure_all
 from sith.analysis.provenance import CapturedStates, Provenance
 from sith.analysis.reading import open_reading
@@ -14,6 +14,7 @@ from sith.analysis.sentence import text_key
 from sith.analysis.settings import DEFAULT_MAX_POINTS, Settings, resolve_settings
 from sith.corpus.aligning import Corpus, read_corpus
 from sith.corpus.reading import Source
+from sith.folders import Folder
 from sith.models.options import DEFAULT_MODEL, ModelOptions
 from sith.rendering.progress import announce, progress_bar
 from sith.states import States
@@ -24,10 +25,10 @@ def _run(
 ) -> tuple[Outcome, Provenance]:
     """A function of its own, so that the model is freed before the figures are drawn."""
     if out is not None:
-        check_destination(out, corpus.settings | settings.as_json(), corpus.fingerprints)
+        ANALYSIS.check_destination(out, corpus.settings | settings.as_json(), corpus.fingerprints)
     with open_reading(corpus, options, progress) as reading:
         if out is not None:
-            check_destination(out, reading.provenance.settings, reading.provenance.fingerprints)
+            ANALYSIS.check_destination(out, reading.provenance.settings, reading.provenance.fingerprints)
         candidates = [
             Candidate(
                 len(line.text), text_key(line.text, settings.seed), line.forced_output or "", line.number

@@ -4,9 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from sith.analysis.folder import Folder, conform, read_folder, write_folder
+from sith.analysis.folder import conform, read_folder, write_folder
+from sith.folders import Folder
 from sith.tables import Tables
-from sith.wording import counted
+from sith.wording import bulleted, counted
 
 
 class Result:
@@ -78,9 +79,7 @@ class Result:
     def __repr__(self) -> str:
         model = self._manifest["settings"].get("model") or "given states"
         heading = f"SITH result for {model} on {counted(self._manifest['counts']['measured'], 'sentence')}"
-        return "\n".join(
-            [heading, *(f"- {line}" for line in self.findings), *(f"! {line}" for line in self.warnings)]
-        )
+        return bulleted(heading, self.findings, self.warnings)
 
 
 def load(folder: Folder) -> Result:

@@ -8,6 +8,9 @@ import typer
 
 import sith
 from sith.cli.analyze import analyze
+from sith.cli.grid import grid
+from sith.cli.reproduce import reproduce
+from sith.cli.train import train
 from sith.wording import printable
 
 app = typer.Typer(
@@ -16,7 +19,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(analyze)
+for command in (analyze, train, grid, reproduce):
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

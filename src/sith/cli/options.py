@@ -38,5 +38,27 @@ Device = Annotated[
 ]
 Dtype = Annotated[str | None, option("NAME", "Model", "float32 (the default), bfloat16, float16 or float64.")]
 
+Source = Annotated[str, typer.Argument(metavar="SOURCE", help="Sentences, one a line, or a table.")]
+Target = Annotated[str, typer.Argument(metavar="TARGET", help="Their translations, line for line.")]
+Valid = Annotated[
+    tuple[str, str] | None,
+    option("SOURCE TARGET", "Text", "Text to choose on. By default, 5% is held out, up to 1,000 sentences."),
+]
+SourceColumn = Annotated[str | None, option("NAME", "Text", "In tables, the sources' column or JSON field.")]
+TargetColumn = Annotated[str | None, option("NAME", "Text", "Likewise, the translations'.")]
+
+Preset = Annotated[str, option("NAME", "Training", "small (minutes), long (an hour) or paper (width 512).")]
+Epochs = Annotated[int | None, option("N", "Training", "Passes over the text. By default, the preset's.")]
+LearningRate = Annotated[float | None, option("X", "Training", "At its peak. By default, the preset's.")]
+Beams = Annotated[int | None, option("N", "Training", "For scoring; 1 is greedy. By default, the preset's.")]
+TrainingDtype = Annotated[
+    str | None, option("NAME", "Model", "float32 or bfloat16. By default, whichever is faster on the device.")
+]
+Seeds = Annotated[int, option("N", "Grid", "Train each depth N times, with seeds from --seed up.")]
+Shared = Annotated[bool, flag("--shared", "Grid", "Estimate every cell from one training.")]
+Workers = Annotated[
+    int | None, option("N", "Grid", "Cells trained at once. By default, one for each core, or one on a GPU.")
+]
+
 Seed = Annotated[int, option("N", "Method", "Seeds every random choice.")]
 Progress = Annotated[bool, flag("--progress/--no-progress", "Output", "Show progress on standard error.")]

@@ -91,11 +91,39 @@ def read_corpus(
     reader = Reader()
     texts = reader.column(text, "text", column, "--column")
     partner = partial(_partner, reader, text, column, texts)
-    sides = {
+    sides: dict[str, Column | None] = {
         "text": texts,
         "reference": partner(reference, reference_column, "reference"),
         "force_output": partner(force_output, force_output_column, "force-output"),
     }
+    columns = {
+        "column": column,
+        "reference_column": reference_column,
+        "force_output_column": force_output_column,
+    }
+    return _aligned(texts.name, sides, columns, limit, reader.warnings)
+
+
+def read_pairs(source: Source, target: Source, columns: tuple[str | None, str | None], role: str) -> Corpus:
+    """Parallel text, with each line's target as its reference. `role` names lists in messages."""
+    reader = Reader()
+    sources = reader.column(source, f"{role} source", columns[0], "--source-column")
+    targets = reader.column(target, f"{role} target", columns[1], "--target-column")
+    if sources.name == targets.name and sources.entries == targets.entries:
+        raise SithError(
+            f"{sources.name} is given as both source and target. Give a file for each language, or name a "
+            "table's columns with --source-column and --target-column."
+        )
+    return _aligned(sources.name, {"text": sources, "reference": targets}, {}, None, reader.warnings)
+
+
+def _aligned(
+    name: str,
+    sides: dict[str, Column | None],
+    columns: dict[str, str | None],
+    limit: int | None,
+    warnings: list[str],
+) -> Corpus:
     given = {role: side for role, side in sides.items() if side is not None}
     length = _aligned_length(list(given.values()), limit)
 
@@ -107,19 +135,14 @@ def read_corpus(
             lines.append(line)
         else:
             skipped.append((line, "malformed" if None in row.values() else "blank"))
-    name = texts.name
     if not lines:
         raise SithError(
             f"Each of the first {counted(length, 'line')} of {name} is blank, or has a blank partner. "
-            "Check the files, or raise --limit."
+            f"Check the files{', or raise --limit' if limit else ''}."
         )
-    settings = {role: side and side.name for role, side in sides.items()} | {
-        "column": column,
-        "reference_column": reference_column,
-        "force_output_column": force_output_column,
-        "limit": limit and int(limit),
-    }
+    settings: dict[str, Any] = {role: side and side.name for role, side in sides.items()} | columns
+    settings["limit"] = limit and int(limit)
     fingerprints = {
         role: _fingerprint(side.entries[:length]) if side else None for role, side in sides.items()
     }
-    return Corpus(name, lines, skipped, fingerprints, settings, reader.warnings)
+    return Corpus(name, lines, skipped, fingerprints, settings, warnings)

@@ -1,6 +1,7 @@
 """Greedy decoding that drops finished rows from the batch and the cache."""
 
 import inspect
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,12 @@ from sith.models.tasks import generation_setting
 
 # Dropping rows copies the whole cache, which pays only once this share of them has finished.
 _FINISHED_SHARE_TO_DROP = 0.15
+_SPARE_OUTPUT_TOKENS = 32
+
+
+def output_cap(source_tokens: int, room: int) -> int:
+    """A translation may be twice as long as its source, and a little more."""
+    return min(2 * source_tokens + _SPARE_OUTPUT_TOKENS, room)
 
 
 def takes(network: Any, argument: str) -> bool:
@@ -131,23 +138,29 @@ class _Tape:
 
 
 def decode_greedily(
-    steps: TranslationSteps | ContinuationSteps, stack: Stack, opening: torch.Tensor, caps: list[int]
+    steps: TranslationSteps | ContinuationSteps, stack: Stack | None, opening: torch.Tensor, caps: list[int]
 ) -> list[Continuation]:
-    """Continue each row of `opening` until its end token, or for as many tokens as its cap."""
+    """Continue each row of `opening` until its end token, or for as many tokens as its cap.
+
+    The levels of `stack` are recorded on the way. Without one, the levels are empty.
+    """
     choose = _Chooser(steps.network)
     count = len(opening)
     ids: list[list[int]] = [[] for _ in range(count)]
-    tape = _Tape(stack, sum(caps) + count * opening.shape[1] * steps.keeps_opening, steps.network.dtype)
+    most_tokens = sum(caps) + count * opening.shape[1] * steps.keeps_opening
+    tape = stack and _Tape(stack, most_tokens, steps.network.dtype)
     cut = np.zeros(count, bool)
     rows, running, limits = np.arange(count), np.ones(count, bool), np.array(caps)
     history = opening
 
     logits = None if steps.keeps_opening else steps.logits(opening)
-    with stack.recording() as passes:
+    recording: Any = stack.recording() if stack else nullcontext()
+    with recording as passes:
         for step in range(max(caps) + 1):
             if step or logits is None:
                 logits = steps.logits(history[:, -1:] if step else opening)
-                tape.append(rows[running], passes.pop().cpu().numpy()[running])
+                if tape:
+                    tape.append(rows[running], passes.pop().cpu().numpy()[running])
             chosen = choose(logits, history, first=step == 0)
             running &= ~np.isin(chosen, choose.ends)
             cut[rows[running & (limits[rows] == step)]] = True
@@ -163,4 +176,7 @@ def decode_greedily(
                 steps.keep(kept)
                 history, rows, running = history[kept], rows[running], running[running]
 
-    return [Continuation(ids[row], tape.levels_of(row), bool(cut[row])) for row in range(count)]
+    return [
+        Continuation(ids[row], tape.levels_of(row) if tape else np.empty(0), bool(cut[row]))
+        for row in range(count)
+    ]

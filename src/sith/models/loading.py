@@ -38,7 +38,9 @@ def _has_two_stacks(config: Any, classes: list[str]) -> bool:
 
 def _downloads_only(bar: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     return bar(
-        *args, **options | ({"disable": True} if str(options.get("desc")).startswith("Loading") else {})
+        *args,
+        **options
+        | ({"disable": True} if str(options.get("desc")).startswith(("Loading", "Writing")) else {}),
     )
 
 
@@ -59,7 +61,9 @@ def quietly() -> Iterator[None]:
             logger.setLevel(level)
 
 
-def _device(asked: Any) -> torch.device:
+def usable_device(asked: Any) -> torch.device:
+    if asked is None:
+        asked = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.zeros(1, device=asked).device
         if device.type != "meta":
@@ -169,13 +173,13 @@ def _borrow(model: Any, device: torch.device | None, dtype: torch.dtype | None) 
 
 def load_model(options: ModelOptions) -> Loaded:
     model, tokenizer, generates = options.model, options.tokenizer, options.generate is not None
-    device = None if options.device is None else _device(options.device)
+    device = None if options.device is None else usable_device(options.device)
     dtype = None if options.dtype_name is None else getattr(torch, options.dtype_name)
     trust_remote_code = bool(options.trust_remote_code)  # On None, transformers would stop and ask.
     if isinstance(model, str | os.PathLike):
         home: Any = locate(model, "--model")
         network = _read_network(home, dtype or torch.float32, trust_remote_code, generates)
-        network = network.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        network = network.to(device or usable_device(None))
         name = os.fspath(model)
     else:
         network = _borrow(model, device, dtype)

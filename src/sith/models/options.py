@@ -12,15 +12,15 @@ DTYPES = ("float32", "bfloat16", "float16", "float64")
 @dataclass(frozen=True)
 class ModelOptions:
     model: Any
-    tokenizer: Any
-    trust_remote_code: bool
-    prefix: str | None
-    source_lang: str | None
-    target_lang: str | None
-    generate: int | None
-    batch_size: int | None
-    device: Any
-    dtype: Any
+    tokenizer: Any = None
+    trust_remote_code: bool = False
+    prefix: str | None = None
+    source_lang: str | None = None
+    target_lang: str | None = None
+    generate: int | None = None
+    batch_size: int | None = None
+    device: Any = None
+    dtype: Any = None
 
     def __post_init__(self) -> None:
         for name in ("generate", "batch_size"):

@@ -7,12 +7,10 @@ import numpy as np
 import torch
 
 from sith.models.batching import batches, padded
-from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, takes
+from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, output_cap, takes
 from sith.models.stacks import Stack
 from sith.models.tokenizing import Codec, Tokens, scaffolding
 
-# A translation may be twice as long as its source, and this many tokens more.
-_SPARE_OUTPUT_TOKENS = 32
 # More would not speed up a processor's matrix products, and the activations would outgrow its cache.
 _MOST_TOKENS_READ_ON_CPU = 768
 
@@ -96,7 +94,7 @@ class Runner:
                 )
             decoded = _unpadded(passes.pop(), inputs)
         else:
-            caps = [min(2 * len(source) + _SPARE_OUTPUT_TOKENS, room) for source in sources]
+            caps = [output_cap(len(source), room) for source in sources]
             opening = self._padded([start] * len(sources))[0]
             written = decode_greedily(TranslationSteps(self.network, memory, mask), decoder, opening, caps)
             outputs = [self.codec.generated(row.ids, row.cut) for row in written]

@@ -7,8 +7,8 @@ import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
+from sith.rendering.console import WIDTH_IN_A_FILE, plain_console, print_list, print_signatures
 from sith.tables import Tables, rows_where, yardstick_curve
 from sith.views import (
     EQUALS_CONTROL,
@@ -27,7 +27,6 @@ from sith.wording import counted, figure, listed, printable, shortened
 
 _EXAMPLES = 3
 _MOST_LAYERS = 12
-_WIDTH_IN_A_FILE = 140
 _SHORT = {"block_influence": "BI"}
 # Columns that go, in turn, until the table fits.
 _DISPENSABLE = ((), ("scdr", "scpr"), ("scdr", "scpr", *YARDSTICKS))
@@ -111,7 +110,7 @@ def _fitting_table(
             tables, manifest["depths"], space, view, [column for column in columns if column not in dropped]
         )
         if (
-            console.measure(table, options=console.options.update_width(10 * _WIDTH_IN_A_FILE)).maximum
+            console.measure(table, options=console.options.update_width(10 * WIDTH_IN_A_FILE)).maximum
             <= console.width
         ):
             break
@@ -164,22 +163,8 @@ def _key(manifest: Mapping[str, Any]) -> str:
     return f"{key}BI: Block Influence.{thinned}"
 
 
-def print_list(console: Console, heading: str, items: list[str]) -> None:
-    if items:
-        console.print(f"\n{heading}", style="bold")
-        grid = Table.grid(padding=(0, 1))
-        grid.add_column()
-        grid.add_column(overflow="fold")
-        for item in items:
-            grid.add_row("-", Text(printable(item)))
-        for line in console.render_lines(grid, pad=False):
-            console.print("".join(segment.text for segment in line).rstrip())
-
-
 def print_result(manifest: Mapping[str, Any], tables: Tables) -> None:
-    console = Console(markup=False, emoji=False, highlight=False)
-    if not console.is_terminal:
-        console.width = _WIDTH_IN_A_FILE
+    console = plain_console()
     depths = manifest["depths"]
     for line in _heading(manifest, tables, console.width):
         console.print(printable(line), soft_wrap=True)
@@ -194,9 +179,5 @@ def print_result(manifest: Mapping[str, Any], tables: Tables) -> None:
     console.print(f"\n{_key(manifest)}", style="dim")
     print_list(console, "Findings", manifest["findings"])
     print_list(console, "Warnings", manifest["warnings"])
-    if quality := manifest["quality"]:
-        console.print(
-            f"\nBLEU signature: {quality['bleu_signature']}\nchrF signature: {quality['chrf_signature']}",
-            style="dim",
-            soft_wrap=True,
-        )
+    if manifest["quality"]:
+        print_signatures(console, manifest["quality"])

@@ -1,0 +1,45 @@
+"""`sith grid`."""
+
+from typing import Annotated
+
+import sith
+from sith.cli import options
+from sith.cli.options import option
+from sith.training.presets import DEFAULT_PRESET
+from sith.wording import counted, printable
+
+
+def grid(
+    source: options.Source,
+    target: options.Target,
+    out: Annotated[str, option("DIR", "Output", "The grid's folder. Cells that it holds are not redone.")],
+    test: Annotated[tuple[str, str], option("SOURCE TARGET", "Text", "Text to report on.")],
+    progress: options.Progress = True,
+    valid: options.Valid = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    encoder_layers: Annotated[str, option("RANGE", "Grid", "Such as 3, 1-6 or 1,2,4.")] = "1-6",
+    decoder_layers: Annotated[str, option("RANGE", "Grid", "Likewise.")] = "1-6",
+    seeds: options.Seeds = 1,
+    shared: options.Shared = False,
+    workers: options.Workers = None,
+    preset: options.Preset = DEFAULT_PRESET,
+    epochs: options.Epochs = None,
+    learning_rate: options.LearningRate = None,
+    beams: options.Beams = None,
+    device: options.Device = None,
+    dtype: options.TrainingDtype = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Train every depth, and name the smallest that is as good as the best."""
+    arguments = dict(locals())
+    result = sith.grid(**arguments)
+
+    from sith.rendering.grid_terminal import print_grid
+
+    print_grid(result.depths, result.manifest)
+    print(f"\ngrid.csv, the figures and the models are in {printable(out)}")
+    if failed := result.manifest["failed"]:
+        raise sith.SithError(
+            f"{counted(len(failed), 'cell')} failed; see above. The same command tries again."
+        )

@@ -1,0 +1,37 @@
+"""`sith reproduce`."""
+
+from typing import Annotated
+
+import sith
+from sith.cli import options
+from sith.cli.options import flag, option
+from sith.training.presets import DEFAULT_PRESET
+from sith.wording import printable
+
+
+def reproduce(
+    out: Annotated[str, option("DIR", "Output", "The folder for it all. A run that stopped carries on.")],
+    progress: options.Progress = True,
+    pair: Annotated[list[str] | None, option("NAME", "Text", "en-de or en-fr. By default, both.")] = None,
+    data_dir: Annotated[
+        str | None, option("DIR", "Text", "Multi30k's data/task1 folder. By default, it is downloaded.")
+    ] = None,
+    shared: options.Shared = False,
+    grid: Annotated[
+        bool, flag("--grid/--no-grid", "Grid", "Without it, claims 7 and 8 are left out.")
+    ] = True,
+    workers: options.Workers = None,
+    preset: options.Preset = DEFAULT_PRESET,
+    epochs: options.Epochs = None,
+    device: options.Device = None,
+    dtype: options.TrainingDtype = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Run the paper's experiment on Multi30k, and test its eight claims."""
+    arguments = dict(locals())
+    result = sith.reproduce(**arguments)
+
+    from sith.rendering.claims_terminal import print_claims
+
+    print_claims(result.claims, result.evidence, result.manifest)
+    print(f"\nThe tables, figures, analyses and models are in {printable(out)}")

@@ -1,0 +1,46 @@
+"""`sith train`."""
+
+import shlex
+from typing import Annotated
+
+import sith
+from sith.cli import options
+from sith.cli.options import option
+from sith.training.presets import DEFAULT_PRESET
+from sith.wording import printable
+
+
+def train(
+    source: options.Source,
+    target: options.Target,
+    out: Annotated[str, option("DIR", "Output", "The checkpoint's folder. A run that stopped carries on.")],
+    progress: options.Progress = True,
+    valid: options.Valid = None,
+    test: Annotated[
+        tuple[str, str] | None, option("SOURCE TARGET", "Text", "Text to score the model on.")
+    ] = None,
+    source_column: options.SourceColumn = None,
+    target_column: options.TargetColumn = None,
+    preset: options.Preset = DEFAULT_PRESET,
+    encoder_layers: Annotated[int | None, option("N", "Training", "By default, the preset's.")] = None,
+    decoder_layers: Annotated[int | None, option("N", "Training", "Likewise.")] = None,
+    epochs: options.Epochs = None,
+    learning_rate: options.LearningRate = None,
+    beams: options.Beams = None,
+    device: options.Device = None,
+    dtype: options.TrainingDtype = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Train the paper's Transformer on your parallel text."""
+    arguments = dict(locals())
+    training = sith.train(**arguments)
+
+    from sith.rendering.console import plain_console, print_list
+
+    console = plain_console()
+    for line in training.findings:
+        console.print(printable(line), soft_wrap=True)
+    print_list(console, "Warnings", training.warnings)
+    print(
+        printable(f"The model is in {out}. To see its layers: sith analyze TEXT --model {shlex.quote(out)}")
+    )

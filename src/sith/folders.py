@@ -1,0 +1,141 @@
+"""What all of SITH's folders share: a manifest that says whose they are, and when SITH may write there."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from sith.errors import SithError, first_line
+from sith.files import remove_unfinished, write_atomically
+from sith.wording import listed
+
+MANIFEST = "manifest.json"
+
+Folder = str | os.PathLike[str]
+
+# The workers of a killed run take a moment to notice and let go.
+_SECONDS_TO_WAIT_FOR_LOCK = 2
+
+
+def as_path(folder: Folder) -> Path:
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+        raise SithError(f"{folder!r} is not the path of a folder. Give one, such as runs/first.")
+    return Path(folder).expanduser()
+
+
+def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
+    text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False)
+    write_atomically(folder / MANIFEST, text.encode(errors="backslashreplace") + b"\n")
+
+
+def _check_writable(path: Path) -> None:
+    nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise SithError(f"Cannot save to {path}: {nearest} is not a folder. Give a new or an empty folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise SithError(f"Cannot save to {path}: you may not write in {nearest}. Give another folder.")
+
+
+@dataclass(frozen=True)
+class FolderKind:
+    kind: str
+    format: int
+    noun: str  # for messages
+    fields: Mapping[str, type]  # that its manifest must have
+    not_identity: Collection[str]  # settings that may differ within one run
+
+    def manifest_in(self, folder: Path) -> dict[str, Any] | None:
+        """None unless SITH wrote it, for this kind of folder."""
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+        except (OSError, ValueError, RecursionError):
+            return None
+        if (
+            not isinstance(manifest, dict)
+            or manifest.get("kind") != self.kind
+            or type(manifest.get("format")) is not int
+        ):
+            return None
+        if manifest["format"] > self.format:
+            raise SithError(
+                f"{folder} is in format {manifest['format']}, and this SITH knows only up to {self.format}. "
+                "Upgrade sith-hull."
+            )
+        whole = all(isinstance(manifest.get(name), kind) for name, kind in self.fields.items())
+        return manifest if whole else None
+
+    def _differences(
+        self, stored: Mapping[str, Any], settings: Mapping[str, Any], fingerprints: Mapping[str, Any]
+    ) -> list[str]:
+        changed = [
+            f"other {name.replace('force_output', 'forced output').replace('_', ' ')}"
+            for name, value in fingerprints.items()
+            if stored["fingerprints"].get(name) != value
+        ]
+        for name, value in settings.items():
+            if name not in self.not_identity and (before := stored["settings"].get(name)) != value:
+                changed.append(f"{name} {before!r} instead of {value!r}")
+        return changed
+
+    def check_destination(
+        self, folder: Folder, settings: Mapping[str, Any], fingerprints: Mapping[str, Any]
+    ) -> dict[str, Any] | None:
+        """Refuse a folder that holds anything but this same run, as far as the run is known yet.
+
+        Returns the manifest that is there, if any.
+        """
+        path = as_path(folder)
+        try:
+            _check_writable(path)
+            # Hidden files are the system's, or what an interrupted write left.
+            names = (
+                sorted(entry.name for entry in path.iterdir() if not entry.name.startswith("."))
+                if path.exists()
+                else []
+            )
+        except (OSError, ValueError) as error:
+            raise SithError(f"Cannot save to {path}: {first_line(error)}. Give another folder.") from None
+        if not names:
+            return None
+        stored = self.manifest_in(path)
+        if stored is None:
+            raise SithError(
+                f"{path} holds files that are not {self.noun} ({listed(names, 3)}). Give a new or an empty "
+                "folder."
+            )
+        if changed := self._differences(stored, settings, fingerprints):
+            raise SithError(
+                f"{path} holds a different run, with {listed(changed, 4)}. Give another folder, or delete "
+                "that one first."
+            )
+        return stored
+
+    @contextmanager
+    def claimed(
+        self, path: Path, settings: Mapping[str, Any], fingerprints: Mapping[str, Any]
+    ) -> Iterator[dict[str, Any]]:
+        """Keep other runs out, and yield the manifest so far, which is on disk before any other file."""
+        self.check_destination(path, settings, fingerprints)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(path / ".lock").acquire(timeout=_SECONDS_TO_WAIT_FOR_LOCK)
+        except Timeout:
+            raise SithError(
+                f"Another run is writing to {path}. Wait for it, or give another folder."
+            ) from None
+        except OSError as error:
+            raise SithError(f"Cannot save to {path}: {first_line(error)}. Give another folder.") from None
+        with lock:
+            manifest = self.check_destination(path, settings, fingerprints)
+            if manifest is None:
+                manifest = {"kind": self.kind, "format": self.format, "complete": False}
+                manifest |= {name: kind() for name, kind in self.fields.items()}
+                manifest |= {"settings": dict(settings), "fingerprints": dict(fingerprints)}
+                write_manifest(path, manifest)
+            remove_unfinished(path)
+            yield manifest

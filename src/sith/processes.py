@@ -1,0 +1,69 @@
+"""Spreading long jobs over worker processes, so that one that crashes takes no other with it."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, TypeVar
+
+# Unlike multiprocessing, it does not run the user's script again in each worker.
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+
+
+def _serve(parent: int, threads: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        os._exit(1)
+
+    os.environ.update(OMP_NUM_THREADS=str(threads), RAYON_NUM_THREADS=str(threads))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def in_processes(
+    work: Callable[[Job], Outcome],
+    jobs: Sequence[Job],
+    workers: int,
+    threads: int,
+    meanwhile: Callable[[], None],
+) -> Generator[tuple[Job, Outcome | BaseException], None, None]:
+    """Yield each job as it ends, with its outcome or its error. `meanwhile` is called while waiting."""
+    waiting = deque(jobs)
+    running: dict[Future[Outcome], tuple[Job, Any]] = {}
+    idle: list[Any] = []
+    try:
+        while waiting or running:
+            while waiting and len(running) < workers:
+                # A pool for each worker, since a crash breaks the whole of a pool.
+                pool = (
+                    idle.pop()
+                    if idle
+                    else ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
+                )
+                job = waiting.popleft()
+                running[pool.submit(work, job)] = job, pool
+            ended, _ = wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)
+            meanwhile()
+            for future in ended:
+                job, pool = running.pop(future)
+                error = future.exception()
+                if isinstance(error, BrokenProcessPool):
+                    pool.shutdown(kill_workers=True)
+                    error = RuntimeError("its process was killed, perhaps for want of memory")
+                else:
+                    idle.append(pool)
+                yield job, error or future.result()
+    finally:
+        for _, pool in running.values():
+            pool.shutdown(kill_workers=True)
+        for pool in idle:
+            pool.shutdown()

@@ -1,0 +1,1 @@
+"""The depth grid, and the paper's experiment."""

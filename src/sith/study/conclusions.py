@@ -1,0 +1,154 @@
+"""From the analyses and grids of a reproduction to its verdicts and findings."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sith.analysis.findings import depth_rule
+from sith.study.cells import read_scores
+from sith.study.claims import (
+    CLAIMS,
+    LEAST_EFFECT,
+    TREND_CLAIMS,
+    Evidence,
+    claim_verdict,
+    grid_evidence,
+    hull_evidence,
+)
+from sith.study.contrasts import DepthScores
+from sith.study.grid import Grid
+from sith.study.paper import ADVISED_DEPTH, ANALYSED_DEPTH
+from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, READINGS, UNTRAINED, Readings
+from sith.tables import rows_where
+from sith.training.plan import depth_name
+from sith.views import EQUALS_CONTROL, LABELS, NOT_CHECKED
+from sith.wording import listed
+
+GRID_READING, SHARED_READING = "grid", "shared grid"
+
+
+@dataclass(frozen=True)
+class PairStudy:
+    readings: Readings
+    grid: Grid | None
+
+    def test_scores(self) -> DepthScores | None:
+        return DepthScores(read_scores(self.grid.folder), "test") if self.grid else None
+
+
+def _evidence(pair: str, study: PairStudy) -> Iterator[tuple[object, ...]]:
+    for (reading, year), result in study.readings.items():
+        yield from ((pair, reading, year, *found) for found in hull_evidence(result.measures, pair))
+    if study.grid and (scores := study.test_scores()):
+        reading = SHARED_READING if study.grid.cells["estimate"].any() else GRID_READING
+        yield from ((pair, reading, MAIN_YEAR, *found) for found in grid_evidence(scores))
+
+
+def evidence_table(studies: Mapping[str, PairStudy]) -> pd.DataFrame:
+    rows = [row for pair, study in studies.items() for row in _evidence(pair, study)]
+    table = pd.DataFrame(rows, columns=["pair", "reading", "test_set", *Evidence._fields])
+    return table[["claim", *table.columns.drop("claim")]].sort_values(
+        "claim", kind="stable", ignore_index=True
+    )
+
+
+def claims_table(evidence: pd.DataFrame) -> pd.DataFrame:
+    """The verdict is on the paper's own terms. The other readings' verdicts stand beside it."""
+
+    def verdict(claim: int, readings: list[str]) -> str:
+        rows = evidence[(evidence["claim"] == claim) & evidence["reading"].isin(readings)]
+        return claim_verdict(rows) if len(rows) else NOT_CHECKED
+
+    columns = {"verdict": [AS_PUBLISHED, GRID_READING, SHARED_READING]}
+    columns |= {reading.replace(",", "").replace(" ", "_"): [reading] for reading in READINGS[1:]}
+    return pd.DataFrame(
+        {"claim": claim, "text": text}
+        | {name: verdict(claim, readings) for name, readings in columns.items()}
+        for claim, text in CLAIMS.items()
+    )
+
+
+def _trends(evidence: pd.DataFrame, reading: str) -> dict[str, str]:
+    """The curves that go one clear way for every pair and test set, whichever way the paper says."""
+    rows = rows_where(evidence[evidence["claim"].isin(TREND_CLAIMS)], reading=reading)
+    trends = {}
+    for statement, found in rows.groupby("statement", sort=False):
+        curve, _, claimed = statement.rpartition(" ")
+        if np.all(found["low"] > LEAST_EFFECT):
+            trends[curve] = claimed
+        elif np.all(found["high"] < -LEAST_EFFECT):
+            trends[curve] = "falls" if claimed == "rises" else "rises"
+    return trends
+
+
+def _need_of_training(evidence: pd.DataFrame) -> Iterator[str]:
+    for reading, untrained in UNTRAINED.items():
+        trends, before = _trends(evidence, reading), _trends(evidence, untrained)
+        free = [f"{curve} {way}" for curve, way in trends.items() if before.get(curve) == way]
+        learnt = [f"{curve} {way}" for curve, way in trends.items() if before.get(curve) != way]
+        parts = [
+            f"These trends need no training, since the untrained model has them too: {listed(free)}."
+        ] * bool(free)
+        parts += [f"Only the trained model clearly has these: {listed(learnt)}."] * bool(learnt)
+        yield f"{reading.capitalize()}: {' '.join(parts) or 'No trend is clear in the trained model.'}"
+
+
+def _controls(studies: Mapping[str, PairStudy]) -> Iterator[str]:
+    trends = pd.concat(
+        result.trends
+        for study in studies.values()
+        for key, result in study.readings.items()
+        if key[0] == FULL
+    )
+    equal = trends.groupby(["stack", "measure"], sort=False)["control"].agg(
+        lambda found: (found == EQUALS_CONTROL).all()
+    )
+    if curves := [f"{stack} {LABELS[measure]}" for stack, measure in equal[equal].index]:
+        yield (
+            "In the full space these cumulative curves equal their control, and so say nothing about the "
+            f"sentence itself: {listed(curves)}."
+        )
+
+
+def _depth_costs(pair: str, study: PairStudy) -> Iterator[str]:
+    published = study.readings[AS_PUBLISHED, MAIN_YEAR]
+    bleu = [
+        f"{result.manifest['quality']['bleu']:.2f} on {year}"
+        for (reading, year), result in study.readings.items()
+        if reading == AS_PUBLISHED
+    ]
+    rule = depth_rule(published.rankings, published.manifest["depths"])
+    ruled = rule and (rule[0]["encoder"], rule[0]["decoder"])
+    yield (
+        f"{pair}: The analysed {depth_name(ANALYSED_DEPTH)} scores greedy BLEU {listed(bleu)}. The depth "
+        f"rule gives {depth_name(ruled) if ruled else 'nothing'}."
+    )
+    if not study.grid or not (scores := study.test_scores()):
+        return
+    best = study.grid.best
+    ways = {
+        "the depth rule's": ruled,
+        "simply taking": ADVISED_DEPTH,
+        "keeping": ANALYSED_DEPTH,
+        "the grid's own choice,": study.grid.depth,
+    }
+    costs = [
+        f"{way} {depth_name(depth)}: {scores.difference(depth, best)}" for way, depth in ways.items() if depth
+    ]
+    yield (
+        f"{pair}: The best cell on the validation text, {depth_name(best)}, scores test BLEU "
+        f"{scores.bleu[best]:.2f}. Against it, {'; '.join(costs)}."
+    )
+
+
+def findings(studies: Mapping[str, PairStudy], evidence: pd.DataFrame) -> list[str]:
+    lines = [*_need_of_training(evidence), *_controls(studies)]
+    lines += [line for pair, study in studies.items() for line in _depth_costs(pair, study)]
+    if (evidence["reading"] == SHARED_READING).any():
+        lines.append(
+            "Claims 7 and 8 and the depths' costs rest on estimates from one shared training. The same "
+            "command without --shared trains every cell."
+        )
+    return lines

@@ -1,0 +1,39 @@
+"""Which depths a grid has."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from sith.errors import SithError
+from sith.training.plan import check_layers
+
+Layers = int | str | Iterable[int]
+
+_RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
+
+
+def _written_counts(option: str, text: str) -> list[int]:
+    counts: list[int] = []
+    for part in text.split(","):
+        found = _RANGE.fullmatch(part)
+        if not found or int(found[1]) > int(found[2] or found[1]):
+            raise SithError(
+                f"{option} is {text[:40]!r}. Give numbers and rising ranges, such as 1-6 or 1,3,6."
+            )
+        first, last = int(found[1]), int(found[2] or found[1])
+        check_layers(option, last)
+        counts += range(first, last + 1)
+    return counts
+
+
+def layer_counts(option: str, given: Any) -> list[int]:
+    """From 3, [1, 2] or "1-3,6", rising and without repeats."""
+    if isinstance(given, str):
+        given = _written_counts(option, given)
+    counts = set()
+    for count in given if isinstance(given, Iterable) else [given]:
+        check_layers(option, count)
+        counts.add(int(count))
+    if not counts:
+        raise SithError(f"{option} is empty. Give at least one number of layers.")
+    return sorted(counts)

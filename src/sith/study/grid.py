@@ -1,0 +1,166 @@
+"""`sith.grid`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sith.corpus.reading import Source
+from sith.errors import SithError, check_integer
+from sith.folders import Folder, as_path, write_manifest
+from sith.rendering.progress import announce, tell
+from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
+from sith.study.choice import choose
+from sith.study.depths import Layers, layer_counts
+from sith.study.filling import Filler
+from sith.study.workers import default_workers
+from sith.training.plan import Depth, Plan, depth_name, make_plan
+from sith.training.presets import DEFAULT_PRESET
+from sith.training.text import ParallelText, Sides, read_parallel_text
+from sith.wording import bulleted, counted, listed
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Grid:
+    """What `grid` returns. It covers every cell in the folder, whichever run made it."""
+
+    folder: Path
+    manifest: dict[str, Any]
+    cells: pd.DataFrame  # grid.csv
+    depths: pd.DataFrame  # means over seeds, and how each depth compares with the best
+    depth: Depth  # the chosen one
+    best: Depth  # on the validation text
+    findings: list[str]
+    warnings: list[str]
+
+    def __repr__(self) -> str:
+        return bulleted(f"SITH grid in {self.folder}", self.findings, self.warnings)
+
+
+def grid_identity(text: ParallelText, plan: Plan) -> tuple[dict[str, Any], dict[str, str]]:
+    """Without depths and seeds, so that a grid can be extended."""
+    assert text.test is not None
+    own = ("encoder_layers", "decoder_layers", "seed")
+    settings = {name: value for name, value in plan.settings().items() if name not in own}
+    return settings, text.fingerprints() | {"test_text": text.test.fingerprint()}
+
+
+def _failure_notes(failures: dict[Cell, str]) -> list[str]:
+    return [
+        f"{listed([cell.name for cell in sorted(failures) if failures[cell] == reason], 4)} failed: {reason}."
+        for reason in dict.fromkeys(failures.values())
+    ]
+
+
+def _conclude(
+    folder: Path,
+    manifest: dict[str, Any],
+    text: ParallelText,
+    scores: dict[Cell, Scores],
+    failures: dict[Cell, str],
+) -> Grid:
+    from sith.rendering.export import save_chart  # Charts take a second to import.
+    from sith.rendering.grids import bleu_map, speed_chart
+
+    choice, notes = choose(scores), scores[min(scores)].notes
+    manifest.update(
+        complete=not failures,
+        counts=text.counts(),
+        best=depth_name(choice.best),
+        chosen=depth_name(choice.chosen),
+        failed=[cell.name for cell in sorted(failures)],
+        bleu_signature=notes["bleu_signature"],
+        chrf_signature=notes["chrf_signature"],
+        findings=choice.findings,
+        warnings=text.warnings + notes["warnings"] + choice.warnings + _failure_notes(failures),
+    )
+    write_manifest(folder, manifest)
+    save_chart(bleu_map(choice.depths, manifest), folder / "figures" / "bleu")
+    save_chart(speed_chart(choice.depths, manifest), folder / "figures" / "speed")
+    return Grid(
+        folder,
+        manifest,
+        grid_table(scores),
+        choice.depths,
+        choice.chosen,
+        choice.best,
+        choice.findings,
+        manifest["warnings"],
+    )
+
+
+def run_grid(
+    folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: int | None, progress: bool
+) -> Grid:
+    GRID.check_destination(folder, *grid_identity(text, plan))
+    room = default_workers(plan.device)  # It checks the device too.
+    filler = Filler(folder, text, plan, workers or room, progress)
+    with GRID.claimed(folder, *grid_identity(text, plan)) as manifest:
+        scores = read_scores(folder)
+        if missing := set(cells) - set(scores):
+            write_manifest(folder, manifest | {"complete": False})
+            done = len(cells) - len(missing)
+            announce(
+                f"Filling {counted(len(missing), 'cell')}{f' ({done} done before)' if done else ''}", progress
+            )
+        failures = filler.fill(cells, scores)
+        if not scores:
+            raise SithError(f"No cell was finished. {_failure_notes(failures)[0]}")
+        filler.write_table(scores)
+        return _conclude(folder, manifest, text, scores, failures)
+
+
+def cells_and_plan(plan: Plan, depths: Sequence[Depth], seeds: int, shared: bool) -> tuple[list[Cell], Plan]:
+    check_integer("--seeds", seeds, 1, maximum=1000)
+    cells = [Cell(depth, seed) for seed in range(plan.seed, plan.seed + seeds) for depth in depths]
+    return cells, replace(plan, shared_depths=tuple(depths) if shared else ())
+
+
+def grid(
+    source: Source,
+    target: Source,
+    *,
+    out: Folder,
+    test: Sides,
+    valid: Sides | None = None,
+    source_column: str | None = None,
+    target_column: str | None = None,
+    encoder_layers: Layers = "1-6",
+    decoder_layers: Layers = "1-6",
+    seeds: int = 1,
+    shared: bool = False,
+    preset: str = DEFAULT_PRESET,
+    epochs: int | None = None,
+    learning_rate: float | None = None,
+    beams: int | None = None,
+    workers: int | None = None,
+    device: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
+    progress: bool = True,
+) -> Grid:
+    """Train every depth on the same budget, and name the smallest that is not worse than the best.
+
+    The text is given as for `train`. Each of `encoder_layers` and `decoder_layers` is a number, a list of
+    them or a string such as "1-3,6". Cells that `out` already holds are not trained again. The options are
+    those of `sith grid --help`.
+    """
+    plan = make_plan(
+        preset, seed=seed, device=device, dtype=dtype, learning_rate=learning_rate, epochs=epochs, beams=beams
+    )
+    depths = product(
+        layer_counts("--encoder-layers", encoder_layers), layer_counts("--decoder-layers", decoder_layers)
+    )
+    cells, plan = cells_and_plan(plan, list(depths), seeds, shared)
+    if workers is not None:
+        check_integer("--workers", workers, 1)
+    if test is None:
+        raise SithError("A grid needs test text to report on. Give --test SOURCE TARGET.")
+    folder = as_path(out)
+    text = read_parallel_text((source, target), valid, test, (source_column, target_column))
+    for warning in text.warnings:
+        tell(f"Warning: {warning}", progress)
+    return run_grid(folder, text, plan, cells, workers, progress)

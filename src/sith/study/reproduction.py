@@ -1,0 +1,196 @@
+"""`sith.reproduce`."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sith.errors import SithError, check_choice, check_integer, first_line
+from sith.files import write_atomically
+from sith.folders import Folder, FolderKind, as_path, write_manifest
+from sith.rendering.progress import announce, tell
+from sith.study import multi30k
+from sith.study.cells import GRID
+from sith.study.conclusions import PairStudy, claims_table, evidence_table, findings
+from sith.study.grid import grid_identity, run_grid
+from sith.study.paper import PAIRS, published_bleu
+from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, Analyst
+from sith.study.schedule import PairWork, expected_seconds
+from sith.study.workers import default_workers, run_jobs
+from sith.training.plan import make_plan
+from sith.training.presets import DEFAULT_PRESET
+from sith.wording import bulleted, duration
+
+REPRODUCTION = FolderKind(
+    "sith reproduction",
+    1,
+    "a SITH reproduction",
+    {"settings": dict, "fingerprints": dict, "findings": list, "warnings": list},
+    not_identity=(),
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Reproduction:
+    """What `reproduce` returns."""
+
+    folder: Path
+    manifest: dict[str, Any]
+    claims: pd.DataFrame  # claims.csv
+    evidence: pd.DataFrame  # evidence.csv
+    findings: list[str]
+    warnings: list[str]
+
+    def __repr__(self) -> str:
+        verdicts = [f"Claim {row.claim}, {row.verdict}: {row.text}" for row in self.claims.itertuples()]
+        return bulleted(f"SITH reproduction in {self.folder}", verdicts + self.findings, self.warnings)
+
+
+def _pairs(pair: Any) -> list[str]:
+    asked = (
+        PAIRS
+        if pair is None
+        else list(pair)
+        if isinstance(pair, Iterable) and not isinstance(pair, str)
+        else [pair]
+    )
+    for name in asked or [""]:
+        check_choice("--pair", name, PAIRS)
+    return [name for name in PAIRS if name in asked]
+
+
+def _grids_of(work: PairWork) -> dict[Path, tuple[dict[str, Any], dict[str, str]]]:
+    grids = {work.folder / "grid": work.plan} | ({work.grid_folder: work.grid_plan} if work.has_grid else {})
+    return {folder: grid_identity(work.text, plan) for folder, plan in grids.items()}
+
+
+def _train_first(works: Sequence[PairWork], workers: int, progress: bool) -> None:
+    """All pairs' at once, which keeps more cores busy than a pair at a time."""
+    with ExitStack() as claims:
+        for work in works:
+            for folder, identity in _grids_of(work).items():
+                claims.enter_context(GRID.claimed(folder, *identity))
+        jobs = [job for work in works for job in work.first_trainings()]
+        for job, error in run_jobs(jobs, workers, progress):
+            if isinstance(error, SithError):
+                raise error
+            if isinstance(error, BaseException):
+                raise SithError(
+                    f"Training {job.folder} failed ({first_line(error)}). Run the same command again."
+                )
+
+
+def _study(work: PairWork, workers: int, progress: bool) -> PairStudy:
+    readings = Analyst(work.folder, work.analysed.folder, work.texts, work.analysed.plan, progress).readings()
+    if not work.has_grid:
+        return PairStudy(readings, None)
+    return PairStudy(
+        readings, run_grid(work.grid_folder, work.text, work.grid_plan, work.cells, workers, progress)
+    )
+
+
+def _save_figures(folder: Path, studies: dict[str, PairStudy]) -> None:
+    from sith.rendering.export import save_chart  # Charts take a second to import.
+    from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrained
+
+    for pair, study in studies.items():
+        summaries = {
+            reading: {
+                **{
+                    year: result.summary for (name, year), result in study.readings.items() if name == reading
+                },
+                "untrained": study.readings[UNTRAINED[reading], MAIN_YEAR].summary,
+            }
+            for reading in (AS_PUBLISHED, FULL)
+        }
+        for view in ("cumulative", "layerwise"):
+            save_chart(curves_beside_untrained(pair, view, summaries), folder / f"{pair}-{view}")
+        if study.grid:
+            chart = bleu_beside_paper(pair, study.grid.depths, study.grid.manifest, published_bleu(pair))
+            save_chart(chart, folder / f"{pair}-bleu")
+
+
+def _conclude(
+    folder: Path, manifest: dict[str, Any], studies: dict[str, PairStudy], warnings: list[str]
+) -> Reproduction:
+    for pair, study in studies.items():
+        if study.grid and study.grid.manifest["failed"]:
+            raise SithError(
+                f"The {pair} grid is not whole. {study.grid.warnings[-1]} Run the same command again."
+            )
+        warnings = warnings + [
+            f"{pair}: {warning}" for warning in (study.grid.warnings if study.grid else [])
+        ]
+    evidence = evidence_table(studies)
+    claims = claims_table(evidence)
+    for name, table in (("claims.csv", claims), ("evidence.csv", evidence)):
+        write_atomically(
+            folder / name, table.to_csv(index=False, lineterminator="\n", float_format="%.5g").encode()
+        )
+    manifest.update(
+        complete=True, pairs=list(studies), findings=findings(studies, evidence), warnings=warnings
+    )
+    write_manifest(folder, manifest)
+    _save_figures(folder / "figures", studies)
+    return Reproduction(folder, manifest, claims, evidence, manifest["findings"], warnings)
+
+
+def reproduce(
+    *,
+    out: Folder,
+    pair: str | Iterable[str] | None = None,
+    data_dir: Folder | None = None,
+    preset: str = DEFAULT_PRESET,
+    epochs: int | None = None,
+    shared: bool = False,
+    grid: bool = True,
+    workers: int | None = None,
+    device: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
+    progress: bool = True,
+) -> Reproduction:
+    """Run the paper's experiment on Multi30k, and test its eight claims.
+
+    Whatever `out` already holds is not done again. The options are those of `sith reproduce --help`.
+    """
+    plan, pairs = make_plan(preset, seed=seed, device=device, dtype=dtype, epochs=epochs), _pairs(pair)
+    if workers is not None:
+        check_integer("--workers", workers, 1)
+    if shared and not grid:
+        raise SithError(
+            "--shared is a way to make the grid, which --no-grid leaves out. Give only one of them."
+        )
+    folder, settings = as_path(out), plan.settings()
+    REPRODUCTION.check_destination(folder, settings, {})
+
+    names, source = multi30k.file_names(pairs), multi30k.upstream()
+    data, warnings = (
+        (multi30k.download(names, source, progress), [])
+        if data_dir is None
+        else multi30k.find(names, data_dir, source)
+    )
+    for warning in warnings:
+        tell(f"Warning: {warning}", progress)
+    works = [
+        PairWork(folder / name, multi30k.read_pair(data, name), plan, bool(shared), bool(grid))
+        for name in pairs
+    ]
+    for work in works:
+        for place, identity in _grids_of(work).items():
+            GRID.check_destination(place, *identity)
+    room = default_workers(plan.device)  # It checks the device too.
+    workers = workers or room
+
+    with REPRODUCTION.claimed(folder, settings, {}) as manifest:
+        if progress:
+            announce("Timing this machine", progress)
+            wait = duration(expected_seconds(works, workers))
+            tell(f"Expected time: {wait}. You can stop at any moment; the same command carries on.", progress)
+        write_manifest(folder, manifest | {"complete": False})
+        _train_first(works, workers, progress)
+        studies = {work.folder.name: _study(work, workers, progress) for work in works}
+        return _conclude(folder, manifest, studies, warnings)

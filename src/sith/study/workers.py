@@ -1,0 +1,60 @@
+"""Running jobs on as many workers as the machine has room for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from sith.execution import usable_cores
+from sith.processes import in_processes
+from sith.rendering.progress import progress_bar
+from sith.study.cells import Scores
+from sith.study.jobs import Job, run_job
+from sith.training.folder import TRAINING
+from sith.training.plan import Depth
+
+_BYTES_FOR_A_WORKER = 3 << 30
+
+
+def relative_cost(depth: Depth) -> int:
+    """Of a step, by its multiplications. The output layer is counted as in the small preset."""
+    return 8 + 2 * depth[0] + 3 * depth[1]
+
+
+def default_workers(device: str | None) -> int:
+    """Models this small use one core far better than several, so each core gets cells of its own."""
+    from sith.models.loading import usable_device  # Only now, so that mistakes are told without waiting.
+
+    if usable_device(device).type != "cpu":
+        return 1
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
+    return max(1, min(usable_cores(), memory // _BYTES_FOR_A_WORKER))
+
+
+def epochs_done(model: Path) -> int:
+    return len((TRAINING.manifest_in(model) or {}).get("history", []))
+
+
+def run_jobs(
+    jobs: Sequence[Job], workers: int, progress: bool
+) -> Iterator[tuple[Job, Scores | BaseException | None]]:
+    """Progress goes by the epochs that the workers have saved, or by jobs if none needs training."""
+    unsaved = {job.folder: list(range(epochs_done(job.folder), job.plan.preset.epochs)) for job in jobs}
+    sizes = {
+        (job.folder, epoch): relative_cost(job.plan.depth) for job in jobs for epoch in unsaved[job.folder]
+    }
+    step, unit = ("Training", "epochs") if sizes else ("Scoring", "cells")
+    workers = max(1, min(workers, len(jobs)))
+    with progress_bar(step, sizes or dict.fromkeys(range(len(jobs)), 1), progress, unit, workers) as done:
+
+        def count_epochs() -> None:
+            for folder, epochs in unsaved.items():
+                while epochs and epochs[0] < epochs_done(folder):
+                    done((folder, epochs.pop(0)))
+
+        threads = max(1, usable_cores() // workers)
+        with closing(in_processes(run_job, jobs, workers, threads, count_epochs)) as outcomes:
+            for number, outcome in enumerate(outcomes):
+                yield outcome
+                if not sizes:
+                    done(number)

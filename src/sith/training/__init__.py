@@ -1,0 +1,1 @@
+"""One training loop, and the translators that it trains from parallel text."""

@@ -1,0 +1,99 @@
+"""A network's weights, and how each step's gradient changes them."""
+
+import copy
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from sith.training.muon import Muon
+
+_LONGEST_GRADIENT = 1.0
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        features = torch.cpu.get_capabilities()
+        native = device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return torch.bfloat16 if native else torch.float32
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learning_rate: float
+    warmup: float  # The rate rises for this share of the steps, and then falls in a line to 0.
+    weight_decay: float
+    muon: bool  # for the layers' matrices; AdamW does the rest
+
+    def rate_at(self, share_done: float) -> float:
+        return self.learning_rate * min(share_done / self.warmup, (1 - share_done) / (1 - self.warmup))
+
+
+class Learner:
+    """`network` keeps the float32 weights, and `working` runs the passes in `dtype`.
+
+    Autocast would cast every weight and state again in each layer.
+    """
+
+    def __init__(self, network: Any, recipe: Recipe, dtype: torch.dtype) -> None:
+        self.network, self._recipe = network, recipe
+        self.working = network if dtype == network.dtype else copy.deepcopy(network).to(dtype)
+        self._weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self._copies = {weight: self.working.get_parameter(name) for name, weight in self._weights.items()}
+        embeddings = {network.get_input_embeddings().weight, network.get_output_embeddings().weight}
+        tables = [weight for weight in self._copies if weight.ndim > 1]
+        matrices = dict.fromkeys(weight for weight in tables if recipe.muon and weight not in embeddings)
+        groups = [
+            {
+                "params": [weight for weight in tables if weight not in matrices],
+                "weight_decay": recipe.weight_decay,
+            },
+            {"params": [weight for weight in self._copies if weight.ndim < 2], "weight_decay": 0.0},
+        ]
+        fused = network.device.type in ("cpu", "cuda")
+        self._optimizers: list[torch.optim.Optimizer] = [
+            torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=fused)
+        ]
+        if matrices:
+            self._optimizers.append(Muon(list(matrices), recipe.weight_decay, dtype))
+
+    @torch.no_grad()
+    def update(self, share_done: float) -> bool:
+        """Use up the working copy's gradients. If they are not finite, change nothing and return False."""
+        for weight, working in self._copies.items():
+            if working is not weight and working.grad is not None:
+                weight.grad, working.grad = working.grad.to(weight.dtype), None
+        finite = math.isfinite(torch.nn.utils.clip_grad_norm_(self._copies, _LONGEST_GRADIENT))
+        if finite:
+            for optimizer in self._optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = self._recipe.rate_at(share_done)
+                optimizer.step()
+        for weight, working in self._copies.items():
+            if working is not weight and weight.grad is not None:
+                working.copy_(weight)
+            weight.grad = None
+        return finite
+
+    def state(self) -> dict[str, torch.Tensor]:
+        tensors = {f"weight/{name}": weight.detach() for name, weight in self._weights.items()}
+        for number, optimizer in enumerate(self._optimizers):
+            for index, slots in optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer/{number}/{index}/{slot}": value for slot, value in slots.items()}
+        return tensors
+
+    @torch.no_grad()
+    def restore(self, tensors: dict[str, torch.Tensor]) -> None:
+        for name, weight in self._weights.items():
+            self._copies[weight].copy_(weight.copy_(tensors[f"weight/{name}"]))
+        for number, optimizer in enumerate(self._optimizers):
+            slots: dict[int, dict[str, torch.Tensor]] = {}
+            for key, value in tensors.items():
+                if key.startswith(f"optimizer/{number}/"):
+                    index, slot = key.split("/")[2:]
+                    slots.setdefault(int(index), {})[slot] = value
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})

@@ -1,0 +1,96 @@
+"""Training a translator into a folder, and opening it again."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sith.errors import SithError
+from sith.models.loading import load_model, quietly, usable_device
+from sith.models.marian import new_translator
+from sith.models.options import ModelOptions
+from sith.models.tasks import Task
+from sith.models.tokenizing import Codec
+from sith.rendering.progress import announce, tell
+from sith.training.checkpoint import Checkpoint
+from sith.training.clock import hardware_name
+from sith.training.learner import Learner, Recipe, fastest_dtype
+from sith.training.lessons import TranslationLessons
+from sith.training.loop import fit
+from sith.training.plan import Plan, depth_name
+from sith.training.text import ParallelText
+from sith.training.vocabulary import learn_tokenizer
+from sith.wording import counted
+
+
+@dataclass(frozen=True)
+class Translator:
+    network: Any
+    codec: Codec
+
+    @property
+    def parameters(self) -> int:
+        """Those that are learnt, which the positions are not."""
+        return sum(
+            weight.numel() for name, weight in self.network.named_parameters() if "positions" not in name
+        )
+
+
+def untrained_translator(text: ParallelText, plan: Plan) -> Translator:
+    """The very weights that the plan's training starts from."""
+    preset = plan.preset
+    tokenizer = learn_tokenizer(text.train.sources + text.train.targets, preset.vocabulary)
+    network = new_translator(
+        tokenizer, plan.depth, preset.width, preset.feed_forward, preset.heads, preset.dropout, plan.seed
+    )
+    network.generation_config.update(num_beams=preset.beams, max_length=tokenizer.model_max_length)
+    return Translator(network.to(usable_device(plan.device)), Codec(tokenizer, Task()))
+
+
+def open_translator(folder: Path, device: str | None) -> Translator:
+    with quietly():
+        loaded = load_model(ModelOptions(folder, device=device))
+    return Translator(loaded.network, Codec(loaded.tokenizer, Task()))
+
+
+def learner_for(network: Any, plan: Plan) -> Learner:
+    preset = plan.preset
+    dtype = getattr(torch, plan.dtype) if plan.dtype else fastest_dtype(network.device)
+    return Learner(
+        network, Recipe(preset.learning_rate, preset.warmup, preset.weight_decay, muon=True), dtype
+    )
+
+
+def train_translator(
+    folder: Path, manifest: dict[str, Any], text: ParallelText, plan: Plan, progress: bool
+) -> None:
+    """Finish the training of a claimed folder, and bring its manifest up to date."""
+    if manifest.get("complete"):
+        return
+    announce("Learning the vocabulary", progress)
+    translator = untrained_translator(text, plan)
+    lessons = TranslationLessons(text.train, text.valid, translator.codec, plan)
+    learner, device = learner_for(translator.network, plan), translator.network.device
+    dtype = str(learner.working.dtype).removeprefix("torch.")
+    manifest.update(
+        versions={name: version(name) for name in ("sith-hull", "torch", "transformers", "tokenizers")},
+        counts=text.counts(),
+        parameters=translator.parameters,
+        hardware=hardware_name(device),
+        dtype=dtype,
+        warnings=lessons.warnings,
+    )
+    tell(
+        f"Training {depth_name(plan.depth)} layers ({translator.parameters:,} parameters) on "
+        f"{counted(len(text.train), 'pair')}, in {dtype} on {device}. Validating on {text.valid.name}.",
+        progress,
+    )
+    checkpoint = Checkpoint(folder, manifest, translator.codec.tokenizer)
+    try:
+        checkpoint.finish(fit(learner, lessons, plan.preset.epochs, plan.seed, checkpoint, progress))
+    except torch.OutOfMemoryError:
+        raise SithError(
+            f"{device} ran out of memory. Free some, or give fewer layers or --device cpu."
+        ) from None

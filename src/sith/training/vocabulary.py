@@ -1,0 +1,42 @@
+"""One byte-pair vocabulary for both languages."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
+
+POSITIONS = 512
+
+_SPECIAL = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>", "bos_token": "<s>"}
+# Otherwise "dog", "dog." and "dog," would each take a place in the vocabulary.
+_ATTACHED_PUNCTUATION = "(?<!▁)[.,!?:。，、！？]"
+
+
+def learn_tokenizer(texts: Sequence[str], size: int) -> Any:
+    """It keeps case and punctuation, so decoding gives the text back, with single spaces."""
+    pieces = Tokenizer(models.BPE(unk_token=_SPECIAL["unk_token"]))
+    pieces.normalizer = normalizers.Sequence(
+        [normalizers.NFC(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
+    )
+    pieces.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Metaspace(), pre_tokenizers.Split(Regex(_ATTACHED_PUNCTUATION), "isolated")]
+    )
+    pieces.decoder = decoders.Metaspace()
+    # A script with thousands of characters would leave no room for merges.
+    size = max(size, 2 * len(set().union(*texts)))
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, min_frequency=2, special_tokens=list(_SPECIAL.values()), show_progress=False
+    )
+    pieces.train_from_iterator(texts, trainer)
+    end = _SPECIAL["eos_token"]
+    pieces.post_processor = processors.TemplateProcessing(
+        single=f"$A {end}", special_tokens=[(end, pieces.token_to_id(end))]
+    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=pieces,
+        model_max_length=POSITIONS,
+        model_input_names=["input_ids", "attention_mask"],
+        clean_up_tokenization_spaces=False,
+        **_SPECIAL,
+    )
