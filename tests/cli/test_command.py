@@ -10,45 +10,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from support.commands import COMMAND, assert_one_message, run
 from support.models import checkpoint
 from support.tokenizers import SAMPLE
 
 import sith
-from sith.cli import main
-from sith.cli.analyze import analyze
-
-COMMAND = [sys.executable, "-m", "sith"]
-
-
-def run(*arguments, text=None, **environment):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        input=text,
-        capture_output=True,
-        text=True,
-        env=os.environ | environment,
-    )
-
-
-@pytest.fixture
-def here(monkeypatch, capsys, tmp_path):
-    """Runs the command in this process, which spares importing torch again."""
-    monkeypatch.chdir(tmp_path)
-
-    def call(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["sith", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
-
-    return call
-
-
-def assert_one_message(done, *words):
-    errors = [line for line in done.stderr.splitlines() if not line.endswith(" ...")]
-    assert (done.returncode, done.stdout, len(errors)) == (2, "", 1), done.stderr
-    assert all(word in errors[0] for word in ("Error: ", *words))
+from sith import cli
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["analyze", "--help"], ["--version"]])
@@ -70,12 +37,12 @@ def test_measuring_saving_and_loading_need_no_torch(tmp_path):
     assert subprocess.run([sys.executable, "-c", program, tmp_path]).returncode == 0
 
 
-def test_the_command_has_the_options_and_defaults_of_the_function():
-    defaults = [
-        {name: one.default for name, one in inspect.signature(function).parameters.items()}
-        for function in (analyze, sith.analyze)
-    ]
-    assert defaults[0] == defaults[1]
+@pytest.mark.parametrize("name", ["analyze", "train", "grid", "reproduce"])
+def test_the_command_has_the_functions_options_and_defaults(name):
+    command, function = (inspect.signature(getattr(home, name)).parameters.values() for home in (cli, sith))
+    assert {option.name: option.default for option in command} == {
+        option.name: option.default for option in function
+    }
 
 
 def test_a_whole_run_from_standard_input(tmp_path):

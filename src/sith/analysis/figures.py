@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from altair.utils.schemapi import debug_mode
 
 from sith.analysis.spaces import WHOLE_SENTENCE, pair_projection
 from sith.geometry.coverage import coverage
 from sith.geometry.hull import central_idea, convex_hull
 from sith.rendering.curves import curves_chart, yardsticks_chart
-from sith.rendering.export import save_chart
+from sith.rendering.export import save_charts
 from sith.rendering.hulls import Drawing, Hull, hulls_chart, ladder_chart
 from sith.rendering.stability import stability_chart
 from sith.rendering.style import Chart
@@ -129,6 +128,4 @@ def charts(manifest: Mapping[str, Any], tables: Tables) -> Iterator[tuple[str, C
 
 
 def save_figures(folder: Path, manifest: Mapping[str, Any], tables: Tables) -> None:
-    with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
-        for name, chart in charts(manifest, tables):
-            save_chart(chart, folder / name)
+    save_charts(folder, charts(manifest, tables))

@@ -1,6 +1,6 @@
 """A depth grid: BLEU by depth, and against decoding time."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import altair as alt
@@ -105,3 +105,8 @@ def speed_chart(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
         "The line joins the depths (encoder+decoder) that no quicker one beats.",
     ]
     return finished(chart, "Quality against decoding time", notes)
+
+
+def grid_charts(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Iterator[tuple[str, Chart]]:
+    yield "bleu", bleu_map(depths, manifest)
+    yield "speed", speed_chart(depths, manifest)

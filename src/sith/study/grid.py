@@ -62,8 +62,8 @@ def _conclude(
     scores: dict[Cell, Scores],
     failures: dict[Cell, str],
 ) -> Grid:
-    from sith.rendering.export import save_chart  # Charts take a second to import.
-    from sith.rendering.grids import bleu_map, speed_chart
+    from sith.rendering.export import save_charts  # Charts take a second to import.
+    from sith.rendering.grids import grid_charts
 
     choice, notes = choose(scores), scores[min(scores)].notes
     manifest.update(
@@ -78,8 +78,7 @@ def _conclude(
         warnings=text.warnings + notes["warnings"] + choice.warnings + _failure_notes(failures),
     )
     write_manifest(folder, manifest)
-    save_chart(bleu_map(choice.depths, manifest), folder / "figures" / "bleu")
-    save_chart(speed_chart(choice.depths, manifest), folder / "figures" / "speed")
+    save_charts(folder / "figures", grid_charts(choice.depths, manifest))
     return Grid(
         folder,
         manifest,

@@ -16,8 +16,8 @@ from sith.study import multi30k
 from sith.study.cells import GRID
 from sith.study.conclusions import PairStudy, claims_table, evidence_table, findings
 from sith.study.grid import grid_identity, run_grid
-from sith.study.paper import PAIRS, published_bleu
-from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, Analyst
+from sith.study.paper import PAIRS
+from sith.study.readings import Analyst
 from sith.study.schedule import PairWork, expected_seconds
 from sith.study.workers import default_workers, run_jobs
 from sith.training.plan import make_plan
@@ -92,27 +92,6 @@ def _study(work: PairWork, workers: int, progress: bool) -> PairStudy:
     )
 
 
-def _save_figures(folder: Path, studies: dict[str, PairStudy]) -> None:
-    from sith.rendering.export import save_chart  # Charts take a second to import.
-    from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrained
-
-    for pair, study in studies.items():
-        summaries = {
-            reading: {
-                **{
-                    year: result.summary for (name, year), result in study.readings.items() if name == reading
-                },
-                "untrained": study.readings[UNTRAINED[reading], MAIN_YEAR].summary,
-            }
-            for reading in (AS_PUBLISHED, FULL)
-        }
-        for view in ("cumulative", "layerwise"):
-            save_chart(curves_beside_untrained(pair, view, summaries), folder / f"{pair}-{view}")
-        if study.grid:
-            chart = bleu_beside_paper(pair, study.grid.depths, study.grid.manifest, published_bleu(pair))
-            save_chart(chart, folder / f"{pair}-bleu")
-
-
 def _conclude(
     folder: Path, manifest: dict[str, Any], studies: dict[str, PairStudy], warnings: list[str]
 ) -> Reproduction:
@@ -134,7 +113,9 @@ def _conclude(
         complete=True, pairs=list(studies), findings=findings(studies, evidence), warnings=warnings
     )
     write_manifest(folder, manifest)
-    _save_figures(folder / "figures", studies)
+    from sith.study.figures import save_figures  # Charts take a second to import.
+
+    save_figures(folder / "figures", studies)
     return Reproduction(folder, manifest, claims, evidence, manifest["findings"], warnings)
 
 

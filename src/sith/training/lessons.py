@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from sith.errors import SithError, too_many
-from sith.models.batching import padded
-from sith.models.marian import at_depth, for_training, states_before_head
+from sith.models.marian import at_depth
+from sith.models.marian_training import for_training, states_before_head
 from sith.models.running import for_inference
 from sith.models.tokenizing import Codec
 from sith.training.loss import backward_cross_entropy
@@ -73,16 +73,10 @@ class Batch:
     depth: Depth
 
     def states_and_labels(self, network: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        """For each target token that is not padding."""
-        pad = network.config.pad_token_id
-        sources, targets = (
-            padded([self.pairs.ids[index][side].tolist() for index in self.indices], pad, network.device)[0]
-            for side in (0, 1)
-        )
+        sources, targets = zip(*(self.pairs.ids[index] for index in self.indices), strict=True)
         with at_depth(network, self.depth):
-            states = states_before_head(network, sources, targets).flatten(0, 1)
-        real = (targets.flatten() != pad).nonzero()[:, 0]
-        return states.index_select(0, real), targets.flatten()[real]
+            states = states_before_head(network, sources, targets)
+        return states, torch.from_numpy(np.concatenate(targets)).to(network.device, torch.int64)
 
 
 class TranslationLessons:

@@ -31,14 +31,14 @@ class Lessons(Protocol):
 
 
 def _diverged(epoch: int, history: list[Epoch], checkpoint: Checkpoint) -> SithError:
-    kept = (
-        f"{checkpoint.folder} keeps the model of epoch {best_epoch(history)['epoch']}"
-        if history
-        else "No epoch was finished, so there is no model"
-    )
+    if history:
+        best = best_epoch(history)["epoch"]
+        kept = f"{checkpoint.folder} keeps the model of epoch {best}. Use another folder and"
+    else:
+        kept = "There is no model yet. Try"
     return SithError(
-        f"The loss turned NaN or infinite in epoch {epoch}. {kept}. Train again in another folder with a "
-        "lower --learning-rate, or with --dtype float32."
+        f"The loss turned NaN or infinite in epoch {epoch}. {kept} a lower --learning-rate, or --dtype "
+        "float32."
     )
 
 

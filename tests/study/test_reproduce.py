@@ -1,0 +1,73 @@
+import re
+
+import pandas as pd
+import pytest
+from support.commands import assert_one_message
+from support.parallel import toy_pairs, written
+
+import sith
+
+SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
+
+
+def test_the_whole_experiment_on_a_toy_corpus(here, tmp_path):
+    (tmp_path / "data" / "tok").mkdir(parents=True)
+    for seed, (split, count) in enumerate(SPLITS.items()):
+        written(tmp_path / "data" / "tok", f"{split}.lc.norm.tok", toy_pairs(count, seed))
+    done = here(
+        "reproduce", "--out", "out", "--data-dir", "data", "--pair", "en-de", "--shared", "--epochs", 4
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.index("Expected time") < done.stderr.index("Analysing")
+    printed = re.findall(
+        r"^Claim (\d): (holds|does not hold|unclear)(, on estimates)?$", done.stdout, re.MULTILINE
+    )
+    claims, evidence = (pd.read_csv(f"out/{name}.csv") for name in ("claims", "evidence"))
+    assert printed == [
+        (str(row.claim), row.verdict, ", on estimates" * (row.claim > 6)) for row in claims.itertuples()
+    ]
+    assert len(printed) == 8
+    words = " ".join(done.stdout.split())
+    for phrase in ("the depth rule's", "simply taking 3+3", "keeping 6+6", "checksum differs"):
+        assert phrase in words
+    assert len(evidence.query("claim == 1")) == 7
+    assert len(list((tmp_path / "out" / "figures").glob("*.png"))) == 3
+
+    pair = tmp_path / "out" / "en-de"
+    published, untrained = (sith.load(pair / f"{name}as-published-2016") for name in ("", "untrained-"))
+    assert published.manifest["settings"]["as_published"]
+    assert published.manifest["depths"] == untrained.manifest["depths"] == {"encoder": 6, "decoder": 6}
+    assert published.manifest["fingerprints"]["weights"] != untrained.manifest["fingerprints"]["weights"]
+    assert published.sentences["output"].tolist() == untrained.sentences["output"].tolist()
+    assert sith.load(pair / "scope-pair-2016").manifest["settings"]["scope"] == "pair"
+    slope = published.trends.query("stack == 'encoder' and measure == 'scdr'")["slope"].item()
+    found = evidence.query(
+        "statement == 'encoder SCDR falls' and reading == 'as published' and test_set == 2016"
+    )
+    assert found["value"].item() == pytest.approx(-5 * slope, abs=1e-4)
+
+    cells = pd.read_csv(pair / "shared-grid" / "grid.csv")
+    assert len(cells) == cells["parameters"].nunique() == 36 and cells["estimate"].all()
+    assert cells["valid_bleu"].nunique() > 1
+    assert [model.name for model in (pair / "shared-grid" / "models").iterdir()] == ["shared-seed0"]
+    assert "Estimated" in (pair / "shared-grid" / "figures" / "bleu.svg").read_text()
+
+    stamps = {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
+    again = sith.reproduce(out="out", data_dir="data", pair="en-de", grid=False, epochs=4, progress=False)
+    assert again.claims["verdict"].tolist() == [*claims["verdict"][:6], "not checked", "not checked"]
+    assert stamps == {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
+    with pytest.raises(sith.SithError, match="epochs 4 instead of 6"):
+        sith.reproduce(out="out", data_dir="data")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ([], ["lacks Multi30k's"]),
+        (["--pair", "en-cs"], ["en-de, en-fr"]),
+        (["--shared", "--no-grid"], ["only one"]),
+    ],
+)
+def test_mistakes_get_one_message(here, tmp_path, arguments, words):
+    assert_one_message(here("reproduce", "--out", "out", "--data-dir", ".", *arguments), *words)
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,45 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+from filelock import FileLock
+
+from sith.processes import in_processes
+
+
+def test_a_job_that_fails_or_crashes_takes_no_other_with_it():
+    def work(job):
+        if job == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        time.sleep(0.2)
+        return 6 // job, os.environ["OMP_NUM_THREADS"]
+
+    outcomes = dict(in_processes(work, [1, "crash", 0, 2, 3], 2, 1, lambda: None))
+    assert "killed" in str(outcomes.pop("crash")) and isinstance(outcomes.pop(0), ZeroDivisionError)
+    assert outcomes == {1: (6, "1"), 2: (3, "1"), 3: (2, "1")}
+
+
+SCRIPT = """
+import sys, time
+from filelock import FileLock
+from sith.processes import in_processes
+
+def work(path):
+    with FileLock(path):
+        print("working", flush=True)
+        time.sleep(60)
+
+list(in_processes(work, sys.argv[1:], 1, 1, lambda: None))
+"""
+
+
+def test_workers_need_no_main_guard_and_end_with_a_killed_parent(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, tmp_path / "script.py", tmp_path / "lock"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as parent:
+        assert parent.stdout.readline() == b"working\n"
+        parent.kill()
+    with FileLock(tmp_path / "lock", timeout=20) as lock:
+        assert lock.is_locked
