@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import sith
+from sith.training.presets import PRESETS
+from sith.wording import search_name
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,13 +24,42 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     assert names["result"].manifest["counts"]["measured"] == 2
 
 
-def test_every_option_and_public_name_is_described():
-    command, python = ((ROOT / "docs" / page).read_text() for page in ("command.md", "python.md"))
-    options = inspect.signature(sith.analyze).parameters.keys() - {"text"}
-    assert [
-        name for name in options if not re.search(f"`--(no-)?{name.replace('_', '-')}[ `]", command)
-    ] == []
-    assert [name for name in sith.__all__ if not re.search(rf"`(sith\.)?{name}`", python)] == []
+@pytest.mark.parametrize(
+    ("command", "page"),
+    [("analyze", "command"), ("train", "training"), ("grid", "training"), ("reproduce", "reproduction")],
+)
+def test_every_option_is_described(command, page):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    options = inspect.signature(getattr(sith, command)).parameters.keys() - {"text", "source", "target"}
+    assert [name for name in options if not re.search(f"`--(no-)?{name.replace('_', '-')}[ `]", text)] == []
+
+
+def test_every_public_name_is_described():
+    page = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in sith.__all__ if not re.search(rf"`(sith\.)?{name}`", page)] == []
+
+
+def test_the_presets_and_the_grids_columns_are_as_described():
+    page = (ROOT / "docs" / "training.md").read_text()
+    for name, preset in PRESETS.items():
+        cells = [
+            f"{preset.encoder_layers}+{preset.decoder_layers}",
+            f"{preset.width}, {preset.feed_forward}, {preset.heads}",
+            *(
+                f"{value:,g}"
+                for value in (
+                    preset.vocabulary,
+                    preset.dropout,
+                    preset.epochs,
+                    preset.batch_tokens,
+                    preset.learning_rate,
+                )
+            ),
+            search_name(preset.beams),
+        ]
+        assert re.search(f"`{name}`.*{re.escape(' | '.join(cells))}", page)
+    columns = pd.read_csv(ROOT / "tests" / "fixtures" / "grid-format-1" / "grid.csv").columns
+    assert [name for name in columns if f"`{name}`" not in page] == []
 
 
 def test_every_table_is_described_with_its_columns():
