@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 # Unlike multiprocessing, it does not run the user's script again in each worker.
@@ -29,6 +30,18 @@ def _serve(parent: int, threads: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
+def _start(
+    work: Callable[[Job], Outcome], job: Job, idle: list[Any], threads: int
+) -> tuple[Future[Outcome], Any]:
+    """Each worker has a pool of its own, since a crash breaks the whole of a pool."""
+    while idle:
+        pool = idle.pop()
+        with suppress(BrokenProcessPool):
+            return pool.submit(work, job), pool
+    pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
+    return pool.submit(work, job), pool
+
+
 def in_processes(
     work: Callable[[Job], Outcome],
     jobs: Sequence[Job],
@@ -43,24 +56,20 @@ def in_processes(
     try:
         while waiting or running:
             while waiting and len(running) < workers:
-                # A pool for each worker, since a crash breaks the whole of a pool.
-                pool = (
-                    idle.pop()
-                    if idle
-                    else ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
-                )
                 job = waiting.popleft()
-                running[pool.submit(work, job)] = job, pool
+                future, pool = _start(work, job, idle, threads)
+                running[future] = job, pool
             ended, _ = wait(running, _SECONDS_BETWEEN_LOOKS, FIRST_COMPLETED)
             meanwhile()
             for future in ended:
                 job, pool = running.pop(future)
                 error = future.exception()
-                if isinstance(error, BrokenProcessPool):
-                    pool.shutdown(kill_workers=True)
-                    error = RuntimeError("its process was killed, perhaps for want of memory")
-                else:
+                if error is None:
                     idle.append(pool)
+                else:  # Some errors, such as CUDA's, spoil the process for good.
+                    pool.shutdown()
+                if isinstance(error, BrokenProcessPool):
+                    error = RuntimeError("its process was killed, perhaps for want of memory")
                 yield job, error or future.result()
     finally:
         for _, pool in running.values():

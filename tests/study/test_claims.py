@@ -6,6 +6,7 @@ import pytest
 from support.parallel import made_up_scores
 
 from sith.study.claims import FAILS, HOLDS, UNCLEAR, claim_verdict, grid_evidence, hull_evidence
+from sith.study.conclusions import need_of_training
 from sith.study.contrasts import DepthScores
 from sith.study.paper import PAIRS, published_bleu
 from sith.views import RATIOS
@@ -14,12 +15,12 @@ RISING = [0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
 AS_CLAIMED = {
     ("cumulative", "encoder"): (RISING, RISING[::-1]),
     ("cumulative", "decoder"): (RISING[::-1], RISING),
-    ("layerwise", "encoder"): ([1, 2, 4, 3, 1, 1], [0.9, 0.9, 0.9, 0.9, 0.8, 0.8]),
+    ("layerwise", "encoder"): ([1, 2, 4, 3, 1, 1], [0.96, 0.96, 0.96, 0.96, 0.95, 0.95]),
     ("layerwise", "decoder"): ([9, 2.1, 2, 2.1, 2.1, 2.1], [0.1, 0.9, 0.7, 0.5, 0.6, 0.5]),
 }
 
 
-def evidence(changes=None, pair="en-de", sentences=60, noise=0.005):
+def evidence(changes=None, pair="en-de", sentences=60, noise=0.0005):
     """The curves are (CIO, ratios) by view and stack."""
     random, tables = np.random.default_rng(0), []
     lines, layers = np.indices((sentences, 6)).reshape(2, -1)
@@ -50,9 +51,9 @@ def test_curves_as_the_paper_describes_them_bear_out_claims_1_to_6():
         (("cumulative", "decoder"), 0, np.linspace(10.05, 9.95, 6), ["decoder CIO falls"]),  # sure, but 1%
         (("cumulative", "decoder"), 1, [0.5] * 6, [f"decoder {name.upper()} rises" for name in RATIOS]),
         (("layerwise", "encoder"), 0, [5, 2, 4, 3, 1, 1], ["encoder CIO peaks at 3 or 4"]),
-        (("layerwise", "encoder"), 1, [0.8] * 4 + [0.99] * 2, ["layers 5 and 6 mainly change quantity"]),
+        (("layerwise", "encoder"), 1, [0.9] * 4 + [0.97] * 2, ["layers 5 and 6 mainly change quantity"]),
         (("layerwise", "encoder"), 0, [1, 1, 1.05, 1, 1, 1], ["encoder layers differ more in quality"]),
-        (("layerwise", "decoder"), 0, [9, 3, 1, 5, 3, 3], ["decoder layers differ more in quantity"]),
+        (("layerwise", "decoder"), 0, [9, 3, 1, 7, 3, 3], ["decoder layers differ more in quantity"]),
         (("layerwise", "decoder"), 0, [1, 2.1, 2, 2.1, 2.1, 2.1], ["Dec_1 has the largest CIO"]),
         (("layerwise", "decoder"), 0, [9, 2.1, 2.1, 2, 2.1, 2.1], ["decoder CIO is least at 3"]),
         (("layerwise", "decoder"), 1, [0.95, 0.9, 0.7, 0.5, 0.6, 0.5], ["the ratios rise at Dec_2"]),
@@ -63,6 +64,11 @@ def test_each_statement_fails_alone_when_its_curve_is_otherwise(curve, side, val
     curves = list(AS_CLAIMED[curve])
     curves[side] = values
     assert not_holding(evidence({curve: curves})) == dict.fromkeys(failing, FAILS)
+
+
+def test_ratios_near_1_can_still_differ_more_than_cio():
+    curves = AS_CLAIMED["layerwise", "decoder"][0], [0.1, 0.998, 0.99, 0.98, 0.99, 0.98]
+    assert not_holding(evidence({("layerwise", "decoder"): curves})) == {}
 
 
 @pytest.mark.parametrize(
@@ -107,3 +113,20 @@ def test_the_papers_own_table_bears_out_claims_7_and_8(pair):
 def test_a_grid_where_encoder_layers_count_bears_out_neither():
     assert grid_verdicts("en-de", lambda row: 20 + row.encoder_layers) == [FAILS, FAILS]
     assert grid_verdicts("en-de", lambda row: 30, noise=0.8) == [UNCLEAR, UNCLEAR]
+
+
+def test_trends_are_sorted_by_whether_the_untrained_model_has_them():
+    untrained = {
+        ("cumulative", "encoder"): (RISING, [0.5] * 6),
+        ("cumulative", "decoder"): ([np.nan] * 6, RISING[::-1]),
+    }
+    table = pd.concat(
+        [
+            evidence().assign(reading="as published"),
+            evidence(untrained).assign(reading="untrained, as published"),
+        ]
+    )
+    free, learnt, unclear = next(need_of_training(table)).split(". ")[1:]
+    assert free.startswith("These trends need no training") and free.endswith(": encoder CIO rises")
+    assert learnt.startswith("These come from training") and learnt.count("SC") == 6
+    assert unclear.endswith("unclear: decoder CIO falls.")

@@ -61,7 +61,7 @@ def test_a_grid_of_format_1_opens_whole(tmp_path):
     grid = sith.grid(*TRAIN, out=out, encoder_layers=[1, 2], seeds=2, **OPTIONS)
     pd.testing.assert_frame_equal(grid.cells, pd.read_csv(FIXTURE / "grid.csv"))
     assert not (out / "models").exists()
-    assert grid.depth in [(1, 1), (2, 1)] and "Seeds alone" in repr(grid)
+    assert grid.chosen in [(1, 1), (2, 1)] and "Seeds alone" in repr(grid)
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def test_a_step_changes_only_the_layers_that_ran_and_a_broken_one_nothing(dtype)
     assert not any("encoder.layers.1" in name or "positions" in name for name in changed)
     assert learner.network.dtype == torch.float32
     torch.testing.assert_close(
-        learner.working.state_dict(), copy.deepcopy(learner.network).to(dtype).state_dict()
+        list(learner.working.parameters()), [weight.to(dtype) for weight in learner.network.parameters()]
     )
 
 

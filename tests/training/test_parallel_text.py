@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.parallel import TINY, toy_pairs
 
@@ -32,6 +34,8 @@ def test_files_out_of_step_are_refused_with_the_place(targets, words):
 
 def test_files_in_different_orders_get_a_warning_and_aligned_ones_none():
     assert any("unrelated" in warning for warning in read((SOURCES, TARGETS[::-1])).warnings)
+    slipped = [*TARGETS[:500], *TARGETS[520:], *TARGETS[500:520]]
+    assert re.match(r"From about line [45]\d\d,", read((SOURCES, slipped)).warnings[0])
     assert not any("unrelated" in warning for warning in read((SOURCES, TARGETS)).warnings)
 
 

@@ -8,6 +8,7 @@ from sith.statistics import correlation
 from sith.wording import counted
 
 _STRETCH = 100
+_STRETCHES_TO_WARN = 4
 _SHIFTS = (1, -1, 2, -2, 3, -3, 4, -4, 5, -5)
 # The lengths of sentences and of their translations correlate at 0.8 or more. By chance, in one stretch,
 # they reach about 0.3.
@@ -23,10 +24,12 @@ def check_alignment(corpus: Corpus) -> list[str]:
     source_name, target_name = corpus.settings["text"], corpus.settings["reference"]
     reach = max(_SHIFTS)
     starts = range(reach, len(lines) - reach - _STRETCH + 1, _STRETCH // 2)
+    unrelated = []
     for start in starts:
         stretch = slice(start, start + _STRETCH)
         if not correlation(sources[stretch], targets[stretch]) < _UNRELATED:
             continue
+        unrelated.append(start)
         for shift in _SHIFTS:
             if correlation(sources[stretch], targets[start + shift : stretch.stop + shift]) > _RELATED:
                 raise SithError(
@@ -34,9 +37,12 @@ def check_alignment(corpus: Corpus) -> list[str]:
                     f"line {start + 1:,} each translation stands {counted(abs(shift), 'line')} too "
                     f"{'late' if shift > 0 else 'early'}. Look for a missing or an extra line shortly before."
                 )
-    if starts and correlation(sources, targets) < _UNRELATED:
-        return [
-            f"The lengths of the lines of {source_name} and {target_name} are unrelated. If these are "
-            "translations, the files are in different orders, and the model will learn nothing from them."
-        ]
+    # One such stretch may be a run of sentences of like lengths.
+    for first, later in zip(unrelated, unrelated[_STRETCHES_TO_WARN - 1 :], strict=False):
+        if later - first == (_STRETCHES_TO_WARN - 1) * starts.step:
+            return [
+                f"From about line {first + 1:,}, the lengths of the lines of {source_name} and {target_name} "
+                "are unrelated. Unless the text is sorted by length, check that they are each other's "
+                "translations."
+            ]
     return []

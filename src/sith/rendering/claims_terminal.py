@@ -39,7 +39,7 @@ def print_claims(claims: pd.DataFrame, evidence: pd.DataFrame, manifest: Mapping
     for claim in claims.to_dict("records"):
         number, text, verdict = (claim.pop(name) for name in ("claim", "text", "verdict"))
         rows = evidence[evidence["claim"] == number]
-        estimated = ", on estimates" if (rows["reading"] == "shared grid").any() else ""
+        estimated = ", on estimates" if claim.pop("estimate") else ""
         console.print(f"Claim {number}: {verdict}{estimated}", style="bold")
         console.print(text)
         if len(rows):  # The first reading is the one that gives the verdict.

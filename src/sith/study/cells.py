@@ -1,6 +1,7 @@
 """A cell of the grid, which is one depth and one seed, and the file that holds its scores."""
 
 import io
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 
 from sith.errors import SithError, first_line
 from sith.files import write_atomically
@@ -26,6 +29,7 @@ TABLE, SCORES, MODELS = "grid.csv", "scores", "models"
 SPLITS = ("validation", "test")
 DEPTH_COLUMNS = ["encoder_layers", "decoder_layers"]
 
+_METADATA = b"sith"
 _COLUMNS = [
     *DEPTH_COLUMNS,
     "seed",
@@ -56,7 +60,7 @@ class Cell(NamedTuple):
 class Scores:
     row: dict[str, Any]  # of grid.csv
     counts: dict[str, np.ndarray]  # by split: (sentences, BLEU_COUNTS)
-    notes: dict[str, Any]  # sacreBLEU's signatures, and the training's warnings
+    notes: dict[str, Any]  # sacreBLEU's signatures, and the training's versions and warnings
 
     @property
     def cell(self) -> Cell:
@@ -67,18 +71,20 @@ def write_scores(folder: Path, scores: Scores) -> None:
     table = pd.concat(
         [pd.DataFrame(scores.counts[split], columns=BLEU_COUNTS).assign(split=split) for split in SPLITS]
     )
-    table.attrs = {"row": scores.row, "notes": scores.notes}
-    content = table.to_parquet(index=False, compression="zstd")
-    write_atomically(folder / SCORES / f"{scores.cell.name}.parquet", content)
+    facts, content = json.dumps({"row": scores.row, "notes": scores.notes}), io.BytesIO()
+    arrow = pyarrow.Table.from_pandas(table, preserve_index=False).replace_schema_metadata({_METADATA: facts})
+    pyarrow.parquet.write_table(arrow, content, compression="zstd", write_statistics=False)
+    write_atomically(folder / SCORES / f"{scores.cell.name}.parquet", content.getvalue())
 
 
 def _read_scores(path: Path) -> Scores:
     try:
-        table = pd.read_parquet(io.BytesIO(path.read_bytes()))
+        arrow = pyarrow.parquet.ParquetFile(io.BytesIO(path.read_bytes())).read()
+        table, facts = arrow.to_pandas(), json.loads(arrow.schema.metadata[_METADATA])
         counts = {
             split: table.loc[table["split"] == split, BLEU_COUNTS].to_numpy(np.int64) for split in SPLITS
         }
-        return Scores({name: table.attrs["row"][name] for name in _COLUMNS}, counts, table.attrs["notes"])
+        return Scores(facts["row"], counts, facts["notes"])
     except (OSError, ValueError, TypeError, KeyError, NotImplementedError) as error:
         raise SithError(
             f"Cannot read {path} ({first_line(error)}). Delete that file, and the same command scores its "

@@ -74,8 +74,8 @@ def _warnings(table: pd.DataFrame, best_bleu: float, sentences: int) -> list[str
             f"The validation text has only {counted(sentences, 'sentence')}, too few to tell depths apart. "
             "Give more with --valid."
         )
-    if table["hardware"].nunique() > 1:
-        lines.append("The cells ran on different hardware, so their seconds cannot be compared.")
+    if len(table[["hardware", "dtype"]].drop_duplicates()) > 1:
+        lines.append("The cells differ in hardware or precision, so their seconds cannot be compared.")
     return lines
 
 

@@ -76,7 +76,8 @@ def _quality(curve: Curve, stack: str) -> np.ndarray:
 
 
 def _quantity(curve: Curve, stack: str) -> np.ndarray:
-    return np.mean([curve("layerwise", stack, ratio) for ratio in RATIOS], axis=0)
+    """The share that is not covered, which like CIO is 0 for a layer that changes nothing."""
+    return 1 - np.mean([curve("layerwise", stack, ratio) for ratio in RATIOS], axis=0)
 
 
 def _quality_over_quantity(curve: Curve, stack: str, first: int) -> np.ndarray:
@@ -95,7 +96,7 @@ def _lead(
 
 def _top_layers_quantity(curve: Curve) -> np.ndarray:
     """Layers 5 and 6's share of the encoder's change in quantity, less their share of that in quality."""
-    quantity, quality = 1 - _quantity(curve, "encoder"), _quality(curve, "encoder")
+    quantity, quality = _quantity(curve, "encoder"), _quality(curve, "encoder")
     return quantity[:, 4:].sum(axis=1) / quantity.sum(axis=1) - quality[:, 4:].sum(axis=1) / quality.sum(
         axis=1
     )
@@ -123,13 +124,13 @@ def _statements(pair: str) -> Iterator[_Statement]:
     )
     yield _Statement(5, "layers 5 and 6 mainly change quantity", _top_layers_quantity)
     yield _Statement(6, "Dec_1 has the largest CIO", lambda c: _lead(_quality(c, "decoder"), (1,), 1, np.max))
-    yield _Statement(6, "the ratios rise at Dec_2", lambda c: np.diff(_quantity(c, "decoder"))[:, 0])
+    yield _Statement(6, "the ratios rise at Dec_2", lambda c: -np.diff(_quantity(c, "decoder"))[:, 0])
     yield _Statement(
         6, "decoder CIO is least at 3", lambda c: _lead(-_quality(c, "decoder"), (3,), 2, np.max), 0
     )
     best = _BEST_RATIO_LAYERS[pair]
     text = f"the ratios are largest at {' and '.join(map(str, best))}"
-    yield _Statement(6, text, lambda c: _lead(_quantity(c, "decoder"), best, 2, np.min), 0)
+    yield _Statement(6, text, lambda c: _lead(-_quantity(c, "decoder"), best, 2, np.min), 0)
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -157,10 +158,13 @@ def hull_evidence(measures: pd.DataFrame, pair: str) -> list[Evidence]:
 
 def grid_evidence(scores: DepthScores) -> Iterator[Evidence]:
     """On claims 7 and 8, in BLEU, from a whole 6 by 6 grid."""
-    deep_decoders: dict[Depth, float] = {(1, layers): 1 / 5 for layers in range(2, 7)}
-    deep_encoders: dict[Depth, float] = {(layers, 1): -1 / 3 for layers in range(4, 7)}
+    deficit: dict[Depth, float] = {
+        (encoder, decoder): -1 / 3 if decoder == 1 else 1 / 15
+        for encoder in range(4, 7)
+        for decoder in range(1, 7)
+    }
     for claim, text, weights, margin in (
-        (7, "1+2 to 1+6 beat 4+1 to 6+1", deep_decoders | deep_encoders, 0.0),
+        (7, "one decoder layer lags at 4 to 6 encoder layers", deficit, _BLEU_THAT_MATCHES),
         (8, "3+3 matches 6+6", {(3, 3): 1.0, (6, 6): -1.0}, -_BLEU_THAT_MATCHES),
     ):
         contrast = scores.contrast(weights)

@@ -28,6 +28,13 @@ from sith.wording import listed
 
 GRID_READING, SHARED_READING = "grid", "shared grid"
 
+_FLAT = "is flat"
+_NEEDS = {
+    False: "These trends need no training, since the untrained model has them too",
+    True: "These come from training, since the untrained model is flat or goes the other way",
+    None: "For these the untrained model is unclear",
+}
+
 
 @dataclass(frozen=True)
 class PairStudy:
@@ -63,15 +70,17 @@ def claims_table(evidence: pd.DataFrame) -> pd.DataFrame:
 
     columns = {"verdict": [AS_PUBLISHED, GRID_READING, SHARED_READING]}
     columns |= {reading.replace(",", "").replace(" ", "_"): [reading] for reading in READINGS[1:]}
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {"claim": claim, "text": text}
         | {name: verdict(claim, readings) for name, readings in columns.items()}
         for claim, text in CLAIMS.items()
     )
+    table.insert(3, "estimate", table["claim"].isin(rows_where(evidence, reading=SHARED_READING)["claim"]))
+    return table
 
 
 def _trends(evidence: pd.DataFrame, reading: str) -> dict[str, str]:
-    """The curves that go one clear way for every pair and test set, whichever way the paper says."""
+    """The way that each curve clearly goes for every pair and test set, whatever the paper says."""
     rows = rows_where(evidence[evidence["claim"].isin(TREND_CLAIMS)], reading=reading)
     trends = {}
     for statement, found in rows.groupby("statement", sort=False):
@@ -80,19 +89,21 @@ def _trends(evidence: pd.DataFrame, reading: str) -> dict[str, str]:
             trends[curve] = claimed
         elif np.all(found["high"] < -LEAST_EFFECT):
             trends[curve] = "falls" if claimed == "rises" else "rises"
+        elif np.all(found[["low", "high"]].abs() < LEAST_EFFECT):
+            trends[curve] = _FLAT
     return trends
 
 
-def _need_of_training(evidence: pd.DataFrame) -> Iterator[str]:
+def need_of_training(evidence: pd.DataFrame) -> Iterator[str]:
     for reading, untrained in UNTRAINED.items():
-        trends, before = _trends(evidence, reading), _trends(evidence, untrained)
-        free = [f"{curve} {way}" for curve, way in trends.items() if before.get(curve) == way]
-        learnt = [f"{curve} {way}" for curve, way in trends.items() if before.get(curve) != way]
-        parts = [
-            f"These trends need no training, since the untrained model has them too: {listed(free)}."
-        ] * bool(free)
-        parts += [f"Only the trained model clearly has these: {listed(learnt)}."] * bool(learnt)
-        yield f"{reading.capitalize()}: {' '.join(parts) or 'No trend is clear in the trained model.'}"
+        before = _trends(evidence, untrained)
+        groups: dict[str, list[str]] = {}
+        for curve, way in _trends(evidence, reading).items():
+            if way != _FLAT:
+                need = _NEEDS[None if curve not in before else before[curve] != way]
+                groups.setdefault(need, []).append(f"{curve} {way}")
+        parts = [f"{need}: {listed(groups[need])}." for need in _NEEDS.values() if need in groups]
+        yield f"{reading.capitalize()}. {' '.join(parts) or 'No trend is clear in the trained model.'}"
 
 
 def _controls(studies: Mapping[str, PairStudy]) -> Iterator[str]:
@@ -132,7 +143,7 @@ def _depth_costs(pair: str, study: PairStudy) -> Iterator[str]:
         "the depth rule's": ruled,
         "simply taking": ADVISED_DEPTH,
         "keeping": ANALYSED_DEPTH,
-        "the grid's own choice,": study.grid.depth,
+        "the grid's own choice,": study.grid.chosen,
     }
     costs = [
         f"{way} {depth_name(depth)}: {scores.difference(depth, best)}" for way, depth in ways.items() if depth
@@ -144,7 +155,7 @@ def _depth_costs(pair: str, study: PairStudy) -> Iterator[str]:
 
 
 def findings(studies: Mapping[str, PairStudy], evidence: pd.DataFrame) -> list[str]:
-    lines = [*_need_of_training(evidence), *_controls(studies)]
+    lines = [*need_of_training(evidence), *_controls(studies)]
     lines += [line for pair, study in studies.items() for line in _depth_costs(pair, study)]
     if (evidence["reading"] == SHARED_READING).any():
         lines.append(

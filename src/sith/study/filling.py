@@ -13,15 +13,17 @@ from sith.study.workers import relative_cost, run_jobs
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
 
-# A shared training serves every depth, and so needs more epochs than a cell to reach the same quality.
-SHARED_EPOCHS_FACTOR = 2
+
+def shared_epochs(plan: Plan) -> int:
+    """A shared training serves every depth, and so needs more epochs than a cell to reach its quality."""
+    return 2 * plan.preset.epochs
 
 
 def job_for(folder: Path, text: ParallelText, plan: Plan, cell: Cell) -> Job:
     if not plan.shared_depths:
         return Job(folder / MODELS / cell.name, plan.at(*cell), text, cell.depth)
     plan = plan.at(max(plan.shared_depths), cell.seed)
-    plan = replace(plan, preset=replace(plan.preset, epochs=SHARED_EPOCHS_FACTOR * plan.preset.epochs))
+    plan = replace(plan, preset=replace(plan.preset, epochs=shared_epochs(plan)))
     return Job(folder / MODELS / f"shared-seed{cell.seed}", plan, text, cell.depth)
 
 

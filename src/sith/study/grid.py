@@ -15,7 +15,7 @@ from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
 from sith.study.choice import choose
 from sith.study.depths import Layers, layer_counts
-from sith.study.filling import Filler
+from sith.study.filling import Filler, shared_epochs
 from sith.study.workers import default_workers
 from sith.training.plan import Depth, Plan, depth_name, make_plan
 from sith.training.presets import DEFAULT_PRESET
@@ -31,7 +31,7 @@ class Grid:
     manifest: dict[str, Any]
     cells: pd.DataFrame  # grid.csv
     depths: pd.DataFrame  # means over seeds, and how each depth compares with the best
-    depth: Depth  # the chosen one
+    chosen: Depth
     best: Depth  # on the validation text
     findings: list[str]
     warnings: list[str]
@@ -45,6 +45,8 @@ def grid_identity(text: ParallelText, plan: Plan) -> tuple[dict[str, Any], dict[
     assert text.test is not None
     own = ("encoder_layers", "decoder_layers", "seed")
     settings = {name: value for name, value in plan.settings().items() if name not in own}
+    if plan.shared_depths:
+        settings["shared_epochs"] = shared_epochs(plan)
     return settings, text.fingerprints() | {"test_text": text.test.fingerprint()}
 
 

@@ -74,7 +74,7 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
         "dtype": manifest["dtype"],
     }
     signatures = {name: value for name, value in quality.items() if name.endswith("signature")}
-    return Scores(row, counts, signatures | {"warnings": manifest["warnings"]})
+    return Scores(row, counts, signatures | {name: manifest[name] for name in ("versions", "warnings")})
 
 
 def run_job(job: Job) -> Scores | None:

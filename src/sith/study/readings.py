@@ -8,6 +8,7 @@ from typing import Any
 from sith.analysis.folder import ANALYSIS
 from sith.analysis.pipeline import analyze
 from sith.analysis.result import Result, load
+from sith.errors import SithError
 from sith.rendering.progress import tell
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
@@ -49,7 +50,8 @@ class Analyst:
 
     def _read(self, reading: str, year: str, options: dict[str, Any]) -> tuple[tuple[str, str], Result]:
         place = _place(self.folder, reading, year)
-        if not _is_done(place):
+        # With other text, `analyze` refuses the folder and says why.
+        if not (_is_done(place) and load(place).sentences["text"].tolist() == options["text"]):
             tell(f"Analysing {self.folder.name} {year}: {reading}", self.progress)
             analyze(**options, out=place, device=self.plan.device, seed=self.plan.seed, progress=False)
         return (reading, year), load(place)
@@ -77,4 +79,10 @@ class Analyst:
         }
         further = {SCOPE_PAIR: on_sample | _OPTIONS[SCOPE_PAIR]}
         further |= {name: led | _OPTIONS[reading] for reading, name in UNTRAINED.items()}
-        return found | dict(self._read(reading, MAIN_YEAR, options) for reading, options in further.items())
+        found |= dict(self._read(reading, MAIN_YEAR, options) for reading, options in further.items())
+        if len({found[key].manifest["fingerprints"]["weights"] for key in found if key[0] in _OPTIONS}) > 1:
+            raise SithError(
+                f"The analyses in {self.folder} are of different models, since {self.model} was trained "
+                "anew. Delete them (the folders whose names end in a year), and run the same command again."
+            )
+        return found

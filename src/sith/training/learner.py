@@ -22,6 +22,17 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def in_precision(network: Any, dtype: torch.dtype) -> Any:
+    """The network, or a copy with its weights cast. Buffers, such as rotary frequencies, are not rounded."""
+    if dtype == network.dtype:
+        return network
+    cast = {
+        id(weight): torch.nn.Parameter(weight.detach().to(dtype), weight.requires_grad)
+        for weight in network.parameters()
+    }
+    return copy.deepcopy(network, cast)
+
+
 @dataclass(frozen=True)
 class Recipe:
     learning_rate: float
@@ -41,10 +52,10 @@ class Learner:
 
     def __init__(self, network: Any, recipe: Recipe, dtype: torch.dtype) -> None:
         self.network, self._recipe = network, recipe
-        self.working = network if dtype == network.dtype else copy.deepcopy(network).to(dtype)
+        self.working = in_precision(network, dtype)
         self._weights = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
         self._copies = {weight: self.working.get_parameter(name) for name, weight in self._weights.items()}
-        embeddings = {network.get_input_embeddings().weight, network.get_output_embeddings().weight}
+        embeddings = {module.weight for module in network.modules() if isinstance(module, torch.nn.Embedding)}
         tables = [weight for weight in self._copies if weight.ndim > 1]
         matrices = dict.fromkeys(weight for weight in tables if recipe.muon and weight not in embeddings)
         groups = [

@@ -14,7 +14,7 @@ from sith.models.options import ModelOptions
 from sith.models.tasks import Task
 from sith.models.tokenizing import Codec
 from sith.rendering.progress import announce, tell
-from sith.training.checkpoint import Checkpoint
+from sith.training.checkpoint import RESUME, Checkpoint
 from sith.training.clock import hardware_name
 from sith.training.learner import Learner, Recipe, fastest_dtype
 from sith.training.lessons import TranslationLessons
@@ -23,6 +23,9 @@ from sith.training.plan import Plan, depth_name
 from sith.training.text import ParallelText
 from sith.training.vocabulary import learn_tokenizer
 from sith.wording import counted
+
+# Muon's cost for each weight grows with the width. At 512 it would take twice as long as the passes.
+_WIDEST_FOR_MUON = 256
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,11 @@ def learner_for(network: Any, plan: Plan) -> Learner:
     preset = plan.preset
     dtype = getattr(torch, plan.dtype) if plan.dtype else fastest_dtype(network.device)
     return Learner(
-        network, Recipe(preset.learning_rate, preset.warmup, preset.weight_decay, muon=True), dtype
+        network,
+        Recipe(
+            preset.learning_rate, preset.warmup, preset.weight_decay, muon=preset.width <= _WIDEST_FOR_MUON
+        ),
+        dtype,
     )
 
 
@@ -68,6 +75,7 @@ def train_translator(
 ) -> None:
     """Finish the training of a claimed folder, and bring its manifest up to date."""
     if manifest.get("complete"):
+        (folder / RESUME).unlink(missing_ok=True)  # A kill at the very end can leave it.
         return
     announce("Learning the vocabulary", progress)
     translator = untrained_translator(text, plan)
