@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from sith.analysis.measuring import measure
     from sith.analysis.pipeline import analyze, capture
     from sith.analysis.result import Result, load
+    from sith.depth.advice import advise
+    from sith.depth.pruning import prune
     from sith.geometry.comparison import compare
     from sith.geometry.projection import project
     from sith.states import States
@@ -20,6 +22,7 @@ __all__ = [
     "Result",
     "SithError",
     "States",
+    "advise",
     "analyze",
     "capture",
     "compare",
@@ -27,6 +30,7 @@ __all__ = [
     "load",
     "measure",
     "project",
+    "prune",
     "reproduce",
     "train",
 ]
@@ -35,6 +39,7 @@ __all__ = [
 _HOMES = {
     "Result": "sith.analysis.result",
     "States": "sith.states",
+    "advise": "sith.depth.advice",
     "analyze": "sith.analysis.pipeline",
     "capture": "sith.analysis.pipeline",
     "compare": "sith.geometry.comparison",
@@ -42,6 +47,7 @@ _HOMES = {
     "load": "sith.analysis.result",
     "measure": "sith.analysis.measuring",
     "project": "sith.geometry.projection",
+    "prune": "sith.depth.pruning",
     "reproduce": "sith.study.reproduction",
     "train": "sith.training.pipeline",
 }

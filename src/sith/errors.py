@@ -1,7 +1,8 @@
 """The error that users can mend, and the checks that several modules share."""
 
+import math
 from collections.abc import Collection
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class SithError(Exception):
@@ -20,6 +21,11 @@ def check_integer(option: str, value: object, minimum: int, maximum: int | None 
         raise SithError(f"{option} is {value!r}. Give a whole number from {minimum} up.")
     if maximum is not None and int(value) > maximum:
         raise SithError(f"{option} is {value}. Give at most {maximum:,}.")
+
+
+def check_rate(value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise SithError(f"--learning-rate is {value!r}. Give a number above 0, such as 0.001.")
 
 
 def too_many(faulty: int, total: int) -> bool:

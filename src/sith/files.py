@@ -2,8 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sith.errors import SithError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -20,6 +24,10 @@ def write_atomically(path: Path, content: bytes) -> None:
             unfinished.unlink(missing_ok=True)
     except OSError as error:
         raise SithError(f"Cannot write {path}: {error.strerror}. Mend that, or save elsewhere.") from None
+
+
+def write_table(path: Path, table: "pd.DataFrame") -> None:
+    write_atomically(path, table.to_csv(index=False, lineterminator="\n").encode())
 
 
 def remove_unfinished(folder: Path) -> None:

@@ -71,3 +71,13 @@ def bleu_of(sums: np.ndarray) -> np.ndarray:
     brevity = np.minimum(1 - sums[..., 1] / sums[..., 0], 0)
     score = 100 * np.exp(brevity + np.log(smoothed / ngrams).mean(axis=-1))
     return np.where(matches.any(axis=-1) & ngrams.all(axis=-1), score, 0.0)
+
+
+def chrf_counts(outputs: Sequence[str], references: Sequence[str]) -> np.ndarray:
+    """Like `bleu_counts`. sacreBLEU's own significance tests use these two private methods too."""
+    return np.array(CHRF()._extract_corpus_statistics(list(outputs), [list(references)]))
+
+
+def chrf_of(sums: np.ndarray) -> np.ndarray:
+    metric = CHRF()
+    return np.apply_along_axis(lambda row: metric._compute_score_from_stats(row.tolist()).score, -1, sums)

@@ -28,12 +28,22 @@ DIFFERS = "differs"
 EQUALS_CONTROL = "equals control"
 NOT_CHECKED = "not checked"
 
+TRANSLATOR, CAUSAL, ENCODER = "translator", "causal model", "encoder"  # the kinds of model
+
 Depths = Mapping[str, int]  # the number of layers in each stack
 
 
 class Level(NamedTuple):
     stack: str
     number: int  # 0 is the first layer's input
+
+
+class Layer(NamedTuple):
+    stack: str
+    number: int  # from 1
+
+    def __str__(self) -> str:
+        return f"{self.stack}:{self.number}"
 
 
 class Pair(NamedTuple):

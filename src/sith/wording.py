@@ -35,6 +35,10 @@ def ranges(numbers: Sequence[int]) -> str:
     )
 
 
+def percentage(share: float | None) -> str:
+    return "an undefined share" if share is None else f"{100 * share:,.1f}%".replace(".0%", "%")
+
+
 def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     return (

@@ -26,7 +26,14 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("command", "page"),
-    [("analyze", "command"), ("train", "training"), ("grid", "training"), ("reproduce", "reproduction")],
+    [
+        ("analyze", "command"),
+        ("advise", "pruning"),
+        ("prune", "pruning"),
+        ("train", "training"),
+        ("grid", "training"),
+        ("reproduce", "reproduction"),
+    ],
 )
 def test_every_option_is_described(command, page):
     text = (ROOT / "docs" / f"{page}.md").read_text()

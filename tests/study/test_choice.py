@@ -7,9 +7,9 @@ from support.parallel import made_up_scores
 
 import sith
 from sith.quality import bleu_counts, bleu_of, score_translations
+from sith.ranges import layer_counts
 from sith.study.choice import choose
 from sith.study.contrasts import DepthScores
-from sith.study.depths import layer_counts
 
 sentences = st.lists(st.sampled_from("abc"), max_size=8).map(" ".join)
 

@@ -13,6 +13,9 @@ def flag(name: str, panel: str, text: str) -> Any:
     return typer.Option(name, rich_help_panel=panel, help=text)
 
 
+Text = Annotated[
+    str, typer.Argument(metavar="TEXT", help="Text like the model will get, read as by analyze.")
+]
 Column = Annotated[str | None, option("NAME", "Text", "The column or JSON field that holds the text.")]
 Reference = Annotated[str | None, option("FILE", "Text", "Reference translations, for BLEU and chrF.")]
 ReferenceColumn = Annotated[str | None, option("NAME", "Text", "Their column, in that file or else in TEXT.")]

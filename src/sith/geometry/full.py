@@ -70,24 +70,28 @@ def _spread(gram: np.ndarray, copies: np.ndarray) -> float:
     return squares / count - products / count**2
 
 
-def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.ndarray) -> np.ndarray:
+def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.ndarray | None) -> np.ndarray:
     """CIO, SCDR, SCPR, SCAR and novelty, as (pairs, 5), for (n, d) point sets.
 
-    A row of `pairs` numbers X, Y, and the one of the two that the ratios divide by.
+    A row of `pairs` numbers X, Y, and the one of the two that the ratios divide by. Without `planes`,
+    the ratios are NaN.
     """
     points = np.concatenate(sets, dtype=np.float64)
     owners = np.repeat(np.arange(len(sets)), [len(part) for part in sets])
     originals = first_copies(points)
-    # Equal points must cast equal shadows, which a matrix product does not promise.
-    shadows = cast(points, planes)
     _, distinct, copies = np.unique(owners * len(points) + originals, return_index=True, return_counts=True)
-    if (originals != np.arange(len(points))).any():
-        points, shadows = points[distinct], shadows[originals[distinct]]
+    repeats = (originals != np.arange(len(points))).any()
     starts = np.searchsorted(owners[distinct], np.arange(len(sets) + 1))
 
     pairs = np.ascontiguousarray(pairs, np.int64)
     x, y, reference = pairs.T
     measures = np.full((len(pairs), 5), np.nan)
-    measures[:, 1:4] = coverage_ratios(shadows, starts, np.column_stack([reference, x + y - reference]))
-    _offsets_and_novelty(points, starts, copies.astype(np.float64), pairs, measures)
+    if planes is not None:
+        shadows = cast(points, planes)
+        # Equal points must cast equal shadows, which a matrix product does not promise.
+        shadows = shadows[originals[distinct]] if repeats else shadows
+        measures[:, 1:4] = coverage_ratios(shadows, starts, np.column_stack([reference, x + y - reference]))
+    _offsets_and_novelty(
+        points[distinct] if repeats else points, starts, copies.astype(np.float64), pairs, measures
+    )
     return measures

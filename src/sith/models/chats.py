@@ -23,8 +23,8 @@ def check_template(tokenizer: Any, name: str) -> None:
         )
 
 
-def _content_spans(rendered: str, skeleton: str, contents: list[str]) -> list[tuple[int, int]]:
-    """Where each message stands in the rendered chat.
+def _content_spans(rendered: str, skeleton: str, contents: list[str]) -> list[tuple[int, int, int]]:
+    """Each message's number, and where it stands in the rendered chat.
 
     `skeleton` is the same chat with a slot for each message. Stepping over its boilerplate keeps a message
     such as "user" from being found in the template's own words.
@@ -39,12 +39,12 @@ def _content_spans(rendered: str, skeleton: str, contents: list[str]) -> list[tu
         for wanted in (content, content.rpartition("</think>")[2].strip()):
             if (start := rendered.find(wanted, cursor)) >= 0:
                 cursor = start + len(wanted)
-                spans.append((start, cursor))
+                spans.append((int(number), start, cursor))
                 break
     return spans
 
 
-def encode_chat(codec: Codec, chat: Chat, positions: int, awaits_answer: bool) -> Tokens:
+def encode_chat(codec: Codec, chat: Chat, positions: int, awaits_answer: bool, answers_only: bool) -> Tokens:
     """With `awaits_answer`, a last answer is left off and the model is prompted for its own."""
     messages = list(chat.messages)
     if awaits_answer and len(messages) > 1 and messages[-1]["role"] == "assistant":
@@ -55,8 +55,11 @@ def encode_chat(codec: Codec, chat: Chat, positions: int, awaits_answer: bool) -
         for turns in (messages, slots)
     )
     in_content = bytearray(len(rendered))
-    for start, end in _content_spans(rendered, skeleton, [message["content"] for message in messages]):
-        in_content[start:end] = b"\1" * (end - start)
+    for number, start, end in _content_spans(
+        rendered, skeleton, [message["content"] for message in messages]
+    ):
+        if not answers_only or messages[number]["role"] == "assistant":
+            in_content[start:end] = b"\1" * (end - start)
 
     encoded = codec.tokenizer(rendered, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
     ids, content = [], []

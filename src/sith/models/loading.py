@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,6 +24,7 @@ class Loaded:
     network: Any
     tokenizer: Any  # never the user's own object, so it may be changed
     name: str
+    stored_dtype: torch.dtype  # of the checkpoint, whatever it runs in
 
     @property
     def is_encoder_decoder(self) -> bool:
@@ -75,11 +77,13 @@ def usable_device(asked: Any) -> torch.device:
     raise SithError("--device meta holds no numbers. Try cpu or cuda.")
 
 
-def _network_class(config: Any, name: str, generates: bool) -> Any:
+def _network_class(config: Any, name: str, generates: bool, whole: bool) -> Any:
     classes = config.architectures or []
     if _has_two_stacks(config, classes):
         return transformers.AutoModelForSeq2SeqLM
-    if generates:
+    if whole and classes and hasattr(transformers, classes[0]):
+        return getattr(transformers, classes[0])
+    if generates or (whole and any(name.endswith("ForCausalLM") for name in classes)):
         if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not hasattr(config, "auto_map"):
             raise SithError(
                 f"{name} is a {config.model_type} model, which cannot write text. Leave out --generate."
@@ -100,9 +104,9 @@ def _network_class(config: Any, name: str, generates: bool) -> Any:
     )
 
 
-def _read_network(location: Location, dtype: torch.dtype, trust_remote_code: bool, generates: bool) -> Any:
-    config = location.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
-    loader = _network_class(config, location.name, generates)
+def _read_network(
+    location: Location, config: Any, loader: Any, dtype: torch.dtype, trust_remote_code: bool
+) -> Any:
     if loader is transformers.AutoModelForSeq2SeqLM and not (
         type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
     ):
@@ -127,6 +131,11 @@ def _read_network(location: Location, dtype: torch.dtype, trust_remote_code: boo
             f"{location.name} lacks {counted(len(missing), 'weight')} ({listed(missing, 2)}), which would be "
             "random. Give a complete checkpoint whose config matches its weights."
         )
+    # BERT's checkpoint serves AutoModel too, whose pooler the masked-word head leaves behind.
+    if getattr(network.base_model, "pooler", False) is None and any(
+        "pooler" in key for key in report["unexpected_keys"]
+    ):
+        network.base_model.pooler = location.read(transformers.AutoModel, "weights", dtype=dtype).pooler
     return network
 
 
@@ -171,20 +180,32 @@ def _borrow(model: Any, device: torch.device | None, dtype: torch.dtype | None) 
     return copy.deepcopy(model).to(device=device or model.device, dtype=dtype or model.dtype)
 
 
-def load_model(options: ModelOptions) -> Loaded:
+def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
+    """A one-stack model comes without its head, unless it is to generate or is wanted `whole`."""
     model, tokenizer, generates = options.model, options.tokenizer, options.generate is not None
     device = None if options.device is None else usable_device(options.device)
     dtype = None if options.dtype_name is None else getattr(torch, options.dtype_name)
     trust_remote_code = bool(options.trust_remote_code)  # On None, transformers would stop and ask.
     if isinstance(model, str | os.PathLike):
         home: Any = locate(model, "--model")
-        network = _read_network(home, dtype or torch.float32, trust_remote_code, generates)
+        config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
+        loader = _network_class(config, home.name, generates, whole)
+        network = _read_network(home, config, loader, dtype or torch.float32, trust_remote_code)
+        stored = config.dtype if isinstance(config.dtype, torch.dtype) else torch.float32
         network = network.to(device or usable_device(None))
         name = os.fspath(model)
     else:
         network = _borrow(model, device, dtype)
-        home = network.name_or_path
+        home, stored = network.name_or_path, getattr(model, "dtype", network.dtype)
         name = home or type(network).__name__
         if tokenizer is None and not home:
             raise SithError("The model object does not say where its tokeniser is. Pass tokenizer= too.")
-    return Loaded(network, _read_tokenizer(home if tokenizer is None else tokenizer, trust_remote_code), name)
+    return Loaded(
+        network, _read_tokenizer(home if tokenizer is None else tokenizer, trust_remote_code), name, stored
+    )
+
+
+def reload(like: Any, folder: Path) -> Any:
+    """A network that SITH saved, in the class, dtype and place of another."""
+    with quietly():
+        return Location(str(folder)).read(type(like), "weights", dtype=like.dtype).to(like.device)

@@ -40,7 +40,7 @@ class Runner:
     start: tuple[int, ...]
     generate: int | None
 
-    def _padded(self, rows: list[Tokens], left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    def padded(self, rows: list[Tokens], left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
         pad = self.codec.tokenizer.pad_token_id
         if pad is None or pad >= self.vocabulary:  # The mask hides it, so any token will do.
             pad = 0
@@ -77,7 +77,7 @@ class Runner:
 
     def _translate(self, requests: list[Request]) -> list[Response]:
         sources = [request.source for request in requests]
-        ids, mask = self._padded(sources)
+        ids, mask = self.padded(sources)
         with self.stacks["encoder"].recording() as passes:
             memory = self.network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
         encoded = _unpadded(passes.pop(), sources)
@@ -88,14 +88,14 @@ class Runner:
         if outputs:
             inputs = [start + output for output in outputs]
             with decoder.recording(stop=True) as passes:
-                led = self._padded(inputs)[0]
+                led = self.padded(inputs)[0]
                 self.network(
                     encoder_outputs=(memory,), attention_mask=mask, decoder_input_ids=led, use_cache=False
                 )
             decoded = _unpadded(passes.pop(), inputs)
         else:
             caps = [output_cap(len(source), room) for source in sources]
-            opening = self._padded([start] * len(sources))[0]
+            opening = self.padded([start] * len(sources))[0]
             written = decode_greedily(TranslationSteps(self.network, memory, mask), decoder, opening, caps)
             outputs = [self.codec.generated(row.ids, row.cut) for row in written]
             decoded = [row.levels for row in written]
@@ -114,7 +114,7 @@ class Runner:
             (request.source + (request.forced or scaffolding([]))).within(stack.positions)
             for request in requests
         ]
-        ids, mask = self._padded(texts)
+        ids, mask = self.padded(texts)
         options = {"use_cache": False} if takes(self.network, "use_cache") else {}
         with stack.recording(stop=True) as passes:
             self.network(input_ids=ids, attention_mask=mask, **options)
@@ -132,7 +132,7 @@ class Runner:
 
     def _continue(self, requests: list[Request]) -> list[Response]:
         stack = self.stacks["decoder"]
-        prompts, mask = self._padded([request.source for request in requests], left=True)
+        prompts, mask = self.padded([request.source for request in requests], left=True)
         caps = [self.generate or 0] * len(requests)
         written = decode_greedily(ContinuationSteps(self.network, mask), stack, prompts, caps)
         # Stopping at the length that was asked for is no cut.

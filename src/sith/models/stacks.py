@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import torch
@@ -62,6 +63,18 @@ class Stack:
                 hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
                 hooks.enter_context(layer.register_forward_hook(after))
             yield
+
+    @contextmanager
+    def timing(self, clock: Callable[[], float]) -> Iterator[list[float]]:
+        """Yields a list that adds up the time spent in each layer."""
+        seconds, turns = [0.0] * self.depth, cycle(range(self.depth))
+        starts: list[float] = []
+
+        def left(_: torch.Tensor) -> None:
+            seconds[next(turns)] += clock() - starts.pop()
+
+        with self._watching(lambda _: starts.append(clock()), left):
+            yield seconds
 
     @contextmanager
     def recording(self, stop: bool = False) -> Iterator[list[torch.Tensor]]:

@@ -1,35 +1,57 @@
-"""Translating text, without recording any states."""
+"""Translating, without recording any states."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from sith.models.batching import batches, padded
-from sith.models.decoding import TranslationSteps, decode_greedily, output_cap
+from sith.models.decoding import Continuation, TranslationSteps, decode_greedily, output_cap
 from sith.models.running import for_inference
 from sith.models.tokenizing import Codec
 
 _MOST_SOURCE_TOKENS = 4096  # in a batch, counting each beam
 
 
+def _batches(
+    network: Any, sources: list[list[int]], beams: int, batch_size: int | None
+) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
+    for batch in batches([*map(len, sources)], _MOST_SOURCE_TOKENS // beams, batch_size, equal=False):
+        yield (
+            batch,
+            *padded([sources[index] for index in batch], network.config.pad_token_id or 0, network.device),
+        )
+
+
 @torch.no_grad()
+def translate_greedily(
+    network: Any,
+    sources: list[list[int]],
+    start: tuple[int, ...],
+    positions: int,
+    batch_size: int | None = None,
+) -> list[Continuation]:
+    outputs: dict[int, Continuation] = {}
+    for batch, ids, mask in _batches(network, sources, 1, batch_size):
+        caps = [output_cap(len(sources[index]), positions - len(start)) for index in batch]
+        steps = TranslationSteps(network, network.get_encoder()(input_ids=ids, attention_mask=mask)[0], mask)
+        opening = torch.tensor([start] * len(batch), device=network.device)
+        outputs |= zip(batch, decode_greedily(steps, None, opening, caps), strict=True)
+    return [outputs[index] for index in range(len(sources))]
+
+
 def translate(network: Any, codec: Codec, texts: list[str], beams: int) -> list[str]:
-    config = network.config
-    positions = config.max_position_embeddings
+    """With a model that `sith train` made."""
+    positions, start = network.config.max_position_embeddings, (network.config.decoder_start_token_id,)
     sources = [source.ids for source in codec.sources(texts, positions)]
-    outputs: dict[int, list[int]] = {}
     with for_inference(network):
-        for batch in batches([*map(len, sources)], _MOST_SOURCE_TOKENS // beams, None, equal=False):
-            ids, mask = padded([sources[index] for index in batch], config.pad_token_id, network.device)
-            caps = [output_cap(len(sources[index]), positions - 1) for index in batch]
-            if beams == 1:
-                memory = network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
-                opening = torch.full_like(ids[:, :1], config.decoder_start_token_id)
-                steps = TranslationSteps(network, memory, mask)
-                written = [row.ids for row in decode_greedily(steps, None, opening, caps)]
-            else:
-                written = network.generate(
-                    input_ids=ids, attention_mask=mask, num_beams=beams, max_length=max(caps) + 1
-                ).tolist()
-            outputs |= zip(batch, written, strict=True)
+        if beams == 1:
+            return [codec.text(row.ids) for row in translate_greedily(network, sources, start, positions)]
+        outputs: dict[int, list[int]] = {}
+        for batch, ids, mask in _batches(network, sources, beams, None):
+            longest = output_cap(ids.shape[1], positions - 1) + 1
+            written = network.generate(
+                input_ids=ids, attention_mask=mask, num_beams=beams, max_length=longest
+            )
+            outputs |= zip(batch, written.tolist(), strict=True)
     return [codec.text(outputs[index]) for index in range(len(texts))]

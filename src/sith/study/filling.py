@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sith.errors import SithError, first_line
-from sith.files import write_atomically
+from sith.files import write_table
 from sith.rendering.progress import tell
 from sith.study.cells import MODELS, TABLE, Cell, Scores, grid_table, write_scores
 from sith.study.jobs import Job
@@ -73,6 +73,4 @@ class Filler:
         return failures
 
     def write_table(self, scores: dict[Cell, Scores]) -> None:
-        write_atomically(
-            self.folder / TABLE, grid_table(scores).to_csv(index=False, lineterminator="\n").encode()
-        )
+        write_table(self.folder / TABLE, grid_table(scores))

@@ -11,10 +11,10 @@ import pandas as pd
 from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
 from sith.folders import Folder, as_path, write_manifest
+from sith.ranges import Layers, layer_counts
 from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
 from sith.study.choice import choose
-from sith.study.depths import Layers, layer_counts
 from sith.study.filling import Filler, shared_epochs
 from sith.study.workers import default_workers
 from sith.training.plan import Depth, Plan, depth_name, make_plan

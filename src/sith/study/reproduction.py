@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sith.errors import SithError, check_choice, check_integer, first_line
-from sith.files import write_atomically
+from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.rendering.progress import announce, tell
 from sith.study import multi30k
@@ -105,10 +105,8 @@ def _conclude(
         ]
     evidence = evidence_table(studies)
     claims = claims_table(evidence)
-    for name, table in (("claims.csv", claims), ("evidence.csv", evidence)):
-        write_atomically(
-            folder / name, table.to_csv(index=False, lineterminator="\n", float_format="%.5g").encode()
-        )
+    write_table(folder / "claims.csv", claims)
+    write_table(folder / "evidence.csv", evidence.round(5))
     manifest.update(
         complete=True, pairs=list(studies), findings=findings(studies, evidence), warnings=warnings
     )

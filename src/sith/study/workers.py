@@ -1,11 +1,10 @@
 """Running jobs on as many workers as the machine has room for."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from sith.execution import usable_cores
+from sith.execution import free_memory, usable_cores
 from sith.processes import in_processes
 from sith.rendering.progress import progress_bar
 from sith.study.cells import Scores
@@ -13,7 +12,7 @@ from sith.study.jobs import Job, run_job
 from sith.training.folder import TRAINING
 from sith.training.plan import Depth
 
-_BYTES_FOR_A_WORKER = 3 << 30
+_BYTES_FOR_A_WORKER = 2 << 30
 
 
 def relative_cost(depth: Depth) -> int:
@@ -27,8 +26,7 @@ def default_workers(device: str | None) -> int:
 
     if usable_device(device).type != "cpu":
         return 1
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 8 << 30
-    return max(1, min(usable_cores(), memory // _BYTES_FOR_A_WORKER))
+    return max(1, min(usable_cores(), (free_memory() or 8 << 30) // _BYTES_FOR_A_WORKER))
 
 
 def epochs_done(model: Path) -> int:

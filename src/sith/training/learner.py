@@ -10,6 +10,7 @@ import torch
 from sith.training.muon import Muon
 
 _LONGEST_GRADIENT = 1.0
+_LEAST_SIZE = 0.01  # so that a tensor of zeros can learn too
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
@@ -23,13 +24,16 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 
 def in_precision(network: Any, dtype: torch.dtype) -> Any:
-    """The network, or a copy with its weights cast. Buffers, such as rotary frequencies, are not rounded."""
+    """The network, or a copy in another dtype. Rotary frequencies stay exact, or far positions would slip."""
     if dtype == network.dtype:
         return network
-    cast = {
+    cast: dict[int, Any] = {
         id(weight): torch.nn.Parameter(weight.detach().to(dtype), weight.requires_grad)
         for weight in network.parameters()
     }
+    for name, buffer in network.named_buffers():
+        if buffer.is_floating_point() and "freq" not in name:
+            cast[id(buffer)] = buffer.to(dtype)
     return copy.deepcopy(network, cast)
 
 
@@ -39,9 +43,14 @@ class Recipe:
     warmup: float  # The rate rises for this share of the steps, and then falls in a line to 0.
     weight_decay: float
     muon: bool  # for the layers' matrices; AdamW does the rest
+    relative: bool = False  # The rate is a share of each tensor's own size.
 
     def rate_at(self, share_done: float) -> float:
         return self.learning_rate * min(share_done / self.warmup, (1 - share_done) / (1 - self.warmup))
+
+
+def _size(weight: torch.Tensor) -> float:
+    return max(float(weight.detach().square().mean().sqrt()), _LEAST_SIZE)
 
 
 class Learner:
@@ -58,13 +67,19 @@ class Learner:
         embeddings = {module.weight for module in network.modules() if isinstance(module, torch.nn.Embedding)}
         tables = [weight for weight in self._copies if weight.ndim > 1]
         matrices = dict.fromkeys(weight for weight in tables if recipe.muon and weight not in embeddings)
-        groups = [
+        groups: list[dict[str, Any]] = [
             {
                 "params": [weight for weight in tables if weight not in matrices],
                 "weight_decay": recipe.weight_decay,
             },
             {"params": [weight for weight in self._copies if weight.ndim < 2], "weight_decay": 0.0},
         ]
+        if recipe.relative:
+            groups = [
+                group | {"params": [weight], "size": _size(weight)}
+                for group in groups
+                for weight in group["params"]
+            ]
         fused = network.device.type in ("cpu", "cuda")
         self._optimizers: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=fused)
@@ -82,7 +97,7 @@ class Learner:
         if finite:
             for optimizer in self._optimizers:
                 for group in optimizer.param_groups:
-                    group["lr"] = self._recipe.rate_at(share_done)
+                    group["lr"] = self._recipe.rate_at(share_done) * group.get("size", 1.0)
                 optimizer.step()
         for weight, working in self._copies.items():
             if working is not weight and weight.grad is not None:

@@ -80,6 +80,9 @@ class Batch:
 
 
 class TranslationLessons:
+    unit = "epoch"
+    remedy = "Train again with a lower --learning-rate, or with --dtype float32."
+
     def __init__(self, train: Pairs, valid: Pairs, codec: Codec, plan: Plan) -> None:
         self._train, self._valid, self._plan = EncodedPairs(train, codec), EncodedPairs(valid, codec), plan
         self.warnings = self._train.warnings + self._valid.warnings

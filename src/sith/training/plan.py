@@ -1,25 +1,20 @@
 """Everything that decides one training, checked. Making a plan needs no torch."""
 
-import math
 from dataclasses import asdict, dataclass, replace
-from numbers import Real
 from typing import Any
 
-from sith.errors import SithError, check_choice, check_integer
+from sith.errors import check_choice, check_integer, check_rate
+from sith.ranges import MOST_LAYERS
 from sith.training.presets import PRESETS, Preset
 
 TRAINING_DTYPES = ("float32", "bfloat16")
-_MOST = {"layers": 100, "epochs": 10_000, "beams": 100, "seed": 2**32 - 1}
+_MOST = {"layers": MOST_LAYERS, "epochs": 10_000, "beams": 100, "seed": 2**32 - 1}
 
 Depth = tuple[int, int]  # encoder layers, decoder layers
 
 
 def depth_name(depth: Depth) -> str:
     return f"{depth[0]}+{depth[1]}"
-
-
-def check_layers(option: str, count: Any) -> None:
-    check_integer(option, count, 1, _MOST["layers"])
 
 
 @dataclass(frozen=True)
@@ -67,8 +62,7 @@ def make_plan(
             check_integer(option, count, 1, _MOST[name.rpartition("_")[2]])
             changes[name] = int(count)
     if learning_rate is not None:
-        if not isinstance(learning_rate, Real) or not 0 < learning_rate < math.inf:
-            raise SithError(f"--learning-rate is {learning_rate!r}. Give a number above 0, such as 0.001.")
+        check_rate(learning_rate)
         changes["learning_rate"] = float(learning_rate)
     check_integer("--seed", seed, 0, _MOST["seed"])
     if dtype is not None:

@@ -1,18 +1,19 @@
-"""Which depths a grid has."""
+"""Numbers of layers, as users write them."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 
-from sith.errors import SithError
-from sith.training.plan import check_layers
+from sith.errors import SithError, check_integer
+
+MOST_LAYERS = 100  # in a stack that SITH trains
 
 Layers = int | str | Iterable[int]
 
 _RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 
 
-def _written_counts(option: str, text: str) -> list[int]:
+def _written_counts(option: str, text: str, most: int) -> list[int]:
     counts: list[int] = []
     for part in text.split(","):
         found = _RANGE.fullmatch(part)
@@ -21,18 +22,18 @@ def _written_counts(option: str, text: str) -> list[int]:
                 f"{option} is {text[:40]!r}. Give numbers and rising ranges, such as 1-6 or 1,3,6."
             )
         first, last = int(found[1]), int(found[2] or found[1])
-        check_layers(option, last)
+        check_integer(option, last, 1, most)
         counts += range(first, last + 1)
     return counts
 
 
-def layer_counts(option: str, given: Any) -> list[int]:
+def layer_counts(option: str, given: Any, most: int = MOST_LAYERS) -> list[int]:
     """From 3, [1, 2] or "1-3,6", rising and without repeats."""
     if isinstance(given, str):
-        given = _written_counts(option, given)
+        given = _written_counts(option, given, most)
     counts = set()
     for count in given if isinstance(given, Iterable) else [given]:
-        check_layers(option, count)
+        check_integer(option, count, 1, most)
         counts.add(int(count))
     if not counts:
         raise SithError(f"{option} is empty. Give at least one number of layers.")

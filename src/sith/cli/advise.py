@@ -1,0 +1,43 @@
+"""`sith advise`."""
+
+from typing import Annotated
+
+import sith
+from sith.cli import options
+from sith.cli.options import flag, option
+from sith.models.options import DEFAULT_MODEL
+from sith.wording import printable
+
+
+def advise(
+    text: options.Text,
+    out: Annotated[str | None, option("DIR", "Output", "Save the tables and figures in this folder.")] = None,
+    progress: options.Progress = True,
+    verify: Annotated[bool, flag("--verify", "Method", "Skip each layer, and measure the damage.")] = False,
+    column: options.Column = None,
+    reference: Annotated[
+        str | None, option("FILE", "Text", "Measure the loss on these, not on the model's own output.")
+    ] = None,
+    reference_column: options.ReferenceColumn = None,
+    limit: options.Limit = None,
+    model: options.Model = DEFAULT_MODEL,
+    tokenizer: options.Tokenizer = None,
+    trust_remote_code: options.TrustRemoteCode = False,
+    prefix: options.Prefix = None,
+    source_lang: options.SourceLang = None,
+    target_lang: options.TargetLang = None,
+    batch_size: options.BatchSize = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    seed: options.Seed = 0,
+) -> None:
+    """Rank a model's layers, and say which it can do without."""
+    arguments = dict(locals())
+    advice = sith.advise(**arguments)
+
+    from sith.rendering.advice_terminal import print_advice
+
+    print_advice(advice.layers, advice.manifest)
+    if out:
+        print(f"\nTables and figures are in {printable(out)}")
+    print(f"\nTo make that smaller model:\n{printable(advice.command)}")

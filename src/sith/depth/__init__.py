@@ -1,0 +1,1 @@
+"""Which layers a model can do without: scores, advice, cutting and healing."""

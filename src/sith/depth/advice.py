@@ -1,0 +1,220 @@
+"""`sith.advise`."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sith.corpus.aligning import read_corpus
+from sith.corpus.reading import Source, is_path
+from sith.depth import samples
+from sith.depth.advice_findings import findings
+from sith.depth.goal import depth_text
+from sith.depth.scores import layer_scores
+from sith.depth.search import ranks_in_stack
+from sith.errors import SithError, check_integer
+from sith.files import write_table
+from sith.folders import Folder, FolderKind, as_path, write_manifest
+from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.rendering.progress import announce, progress_bar
+from sith.views import Layer
+from sith.wording import bulleted
+
+if TYPE_CHECKING:
+    from sith.models.probe import Probe
+
+ADVICE = FolderKind(
+    "sith advice",
+    1,
+    "SITH's advice",
+    {"settings": dict, "fingerprints": dict, "findings": list, "warnings": list},
+    not_identity={"model", "tokenizer", "device", "dtype", "text"},
+)
+_ADVISED_SHARE = 0.25
+_CHARTED_SHARES = (1 / 12, 1 / 6, _ADVISED_SHARE, 1 / 3, 1 / 2)
+# Of `advise`, those that `prune` needs too.
+_PASSED_ON = (
+    "column reference reference_column limit model tokenizer trust_remote_code prefix source_lang "
+    "target_lang batch_size device dtype seed"
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Advice:
+    """What `advise` returns."""
+
+    folder: Path | None
+    manifest: dict[str, Any]
+    layers: pd.DataFrame  # layers.csv
+    cuts: pd.DataFrame  # cuts.csv
+    depth: dict[str, int]  # to give `prune`
+    command: str
+    findings: list[str]
+    warnings: list[str]
+
+    def __repr__(self) -> str:
+        heading = f"SITH advice for {self.manifest['settings']['model']}"
+        return bulleted(heading, [*self.findings, self.command], self.warnings)
+
+
+def _removal_order(keys: Mapping[Layer, float]) -> list[Layer]:
+    """Lowest first, sparing each stack's highest."""
+    order = sorted(keys, key=keys.__getitem__)
+    spared = {layer.stack: layer for layer in order}
+    return [layer for layer in order if layer != spared[layer.stack]]
+
+
+def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame, pd.DataFrame, list[Layer]]:
+    """The two tables, and the layers that the advice would remove."""
+    parent = probe.parent
+    announce(f"Scoring and timing the layers on {len(probe.requests):,} lines", progress)
+    layers = layer_scores(parent, probe.requests)
+    whole = probe.loss(parent)
+    if layers["score"].isna().all() or not np.isfinite(whole):
+        raise SithError("No layer can be scored. Give texts of several tokens each, or another --dtype.")
+    seconds, spent = parent.seconds_at_work(probe.requests)
+    # A stack's layers do equal work, so their differences are the clock's noise.
+    layers["time_share"] = (
+        pd.Series(list(spent.values())).groupby(layers["stack"]).transform("mean") / seconds
+    )
+    shares = dict(zip(parent.layers, layers["time_share"], strict=True))
+    orders = {"score": _removal_order(ranks_in_stack(dict(zip(parent.layers, layers["score"], strict=True))))}
+    if verify:
+        damage = {}
+        with progress_bar("Skipping each layer", dict.fromkeys(parent.layers, 1), progress, "layers") as done:
+            for layer in parent.layers:
+                alone = parent.depths[layer.stack] == 1
+                damage[layer] = np.nan if alone else probe.loss(parent.without([layer])) - whole
+                done(layer)
+        layers["damage"] = list(damage.values())
+        orders["damage"] = _removal_order(
+            {layer: value for layer, value in damage.items() if not np.isnan(value)}
+        )
+
+    announce("Removing layers in turn", progress)
+    counts = {
+        share: min(max(1, round(share * len(layers))), len(orders["score"])) for share in _CHARTED_SHARES
+    }
+    rows = [
+        (
+            name,
+            count,
+            probe.loss(parent.without(order[:count])) if count else whole,
+            sum(map(shares.__getitem__, order[:count])),
+        )
+        for name, order in orders.items()
+        for count in sorted({0, *counts.values()})
+    ]
+    cuts = pd.DataFrame(rows, columns=["order", "removed", "loss", "time_saved"])
+    return layers, cuts, list(orders.values())[-1][: counts[_ADVISED_SHARE]]
+
+
+def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Path | None) -> str:
+    """What came as a Python object stands as a name in capitals."""
+
+    def word(name: str) -> str:
+        value = arguments[name]
+        if name in ("text", "reference", "model", "tokenizer"):
+            return os.fspath(value) if is_path(value) else name.upper()
+        return str(value).removeprefix("torch.") if name == "dtype" else str(value)
+
+    words = ["sith", "prune", word("text")]
+    for name in _PASSED_ON.split():
+        value = arguments[name]
+        if value is not None and value is not False and (name != "seed" or value):
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [word(name)])]
+    out = f"{folder}-pruned" if folder and folder.name else "pruned"
+    return shlex.join([*words, "--depth", depth_text(depth), "--out", out])
+
+
+def _save(folder: Path, advice: Advice) -> None:
+    from sith.rendering.advice import advice_charts  # Charts take a second to import.
+    from sith.rendering.export import save_charts
+
+    with ADVICE.claimed(folder, advice.manifest["settings"], advice.manifest["fingerprints"]):
+        write_table(folder / "layers.csv", advice.layers)
+        write_table(folder / "cuts.csv", advice.cuts)
+        write_manifest(folder, advice.manifest)
+        save_charts(folder / "figures", advice_charts(advice.layers, advice.cuts, advice.manifest))
+
+
+def advise(
+    text: Source,
+    *,
+    out: Folder | None = None,
+    verify: bool = False,
+    model: Any = DEFAULT_MODEL,
+    tokenizer: Any = None,
+    trust_remote_code: bool = False,
+    prefix: str | None = None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    column: str | None = None,
+    reference: Source | None = None,
+    reference_column: str | None = None,
+    limit: int | None = None,
+    batch_size: int | None = None,
+    device: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
+    progress: bool = True,
+) -> Advice:
+    """Rank a model's layers by how far each moves the hull, and say which can go and what that saves.
+
+    With `verify`, each layer is skipped and the damage measured. The options are those of
+    `sith advise --help`.
+    """
+    arguments, folder = dict(locals()), None if out is None else as_path(out)
+    check_integer("--seed", seed, 0)
+    options = ModelOptions(
+        model, tokenizer, trust_remote_code, prefix, source_lang, target_lang, None, batch_size, device, dtype
+    )
+    corpus = read_corpus(text, column, reference, reference_column, limit=limit)
+    lines = samples.first(samples.shuffled(corpus.lines, samples.SCORING.lines, seed), samples.SCORING)
+    settings = {"text": corpus.name, "seed": int(seed)}
+    fingerprints = {role: corpus.fingerprints[role] for role in ("text", "reference")}
+    if folder:
+        ADVICE.check_destination(folder, settings, fingerprints)
+    announce("Loading the model", progress)
+    from sith.depth.opening import Opened  # Torch takes seconds, so the quick checks come first.
+    from sith.models.probe import Probe
+
+    opened = Opened(options, corpus, lines)
+    settings, fingerprints = opened.settings | settings, opened.fingerprints | fingerprints
+    stored = folder and ADVICE.check_destination(folder, settings, fingerprints)
+    probe = Probe(opened.parent, list(opened.requests(corpus, lines).values()))
+    verify = bool(verify or (stored and stored.get("verified")))  # A folder never loses its damage column.
+    layers, cuts, removed = _measure(probe, verify, progress)
+    fewer = Counter(layer.stack for layer in removed)
+    depth = {stack: count - fewer[stack] for stack, count in opened.parent.depths.items()}
+    manifest: dict[str, Any] = {
+        "kind": ADVICE.kind,
+        "format": ADVICE.format,
+        "complete": True,
+        "settings": settings,
+        "fingerprints": fingerprints,
+        "model_kind": opened.parent.kind,
+        "lines": len(probe.requests),
+        "verified": verify,
+        "depth": depth,
+        "command": _command(arguments, depth, folder),
+        "findings": list(findings(layers, cuts, opened.parent.kind, len(removed))),
+        "warnings": opened.warnings,
+    }
+    advice = Advice(
+        folder,
+        manifest,
+        layers,
+        cuts,
+        depth,
+        *(manifest[name] for name in ("command", "findings", "warnings")),
+    )
+    if folder:
+        _save(folder, advice)
+    return advice

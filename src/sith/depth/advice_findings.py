@@ -1,0 +1,72 @@
+"""The advice, in words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from sith.statistics import correlation
+from sith.views import ENCODER
+from sith.wording import figure, listed
+
+_FEWEST_LAYERS_TO_CORRELATE = 4
+_USEFUL_CORRELATION = 0.5
+_NAMED_LAYERS = 3
+
+
+def agreement(layers: pd.DataFrame) -> dict[str, float]:
+    """Spearman's correlation of each guide with the damage, in one stack."""
+    guides = {
+        "the hull score": layers["score"],
+        "Block Influence": layers["block_influence"],
+        "1 - CKA": -layers["cka"],
+    }
+    damage = layers["damage"].rank().to_numpy()
+    return {name: correlation(guide.rank().to_numpy(), damage) for name, guide in guides.items()}
+
+
+def _prediction(stack: str, layers: pd.DataFrame) -> str:
+    found = agreement(layers)
+    own, *others = found.values()
+    if len(layers) < _FEWEST_LAYERS_TO_CORRELATE or pd.isna(own):
+        return f"The {stack} has too few different layers to tell how well the score predicts damage."
+    verdict = (
+        "The hull score did badly here: go by the measured damage."
+        if own < _USEFUL_CORRELATION
+        else "The hull score is a fair guide here, but not the best of the three."
+        if own < max(others)
+        else "The hull score is a good guide here."
+    )
+    figures = listed([f"{value:.2f} with {name}" for name, value in found.items()])
+    return f"In the {stack}, damage correlates (Spearman, {len(layers)} layers) {figures}. {verdict}"
+
+
+def _lowest(layers: pd.DataFrame, column: str) -> str:
+    lowest = layers.nsmallest(min(_NAMED_LAYERS, len(layers) - 1), column)["layer"].tolist()
+    return f"layer{'s' * (len(lowest) > 1)} {listed(lowest)}"
+
+
+def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) -> Iterator[str]:
+    verified = "damage" in layers
+    for stack, own in layers.groupby("stack", sort=False):
+        if len(own) > 1:
+            damage = f"; the least damage comes from skipping {_lowest(own, 'damage')}" if verified else ""
+            yield f"In the {stack}, the hull changes least at {_lowest(own, 'score')}{damage}."
+            if verified:
+                yield _prediction(stack, own)
+    if not verified:
+        yield "The scores are a guess at the damage, and on some models a poor one. --verify measures it."
+    shares = layers.groupby("stack", sort=False)["time_share"]
+    each = listed([f"one of the {stack} takes {share:.1%}" for stack, share in shares.mean().items()])
+    most = (shares.sum() - shares.mean()).sum()
+    yield (
+        f"Layers take {layers['time_share'].sum():.0%} of the time: {each}. Even with one layer left in each "
+        f"stack, the model would be only {1 / (1 - most):.1f} times as fast."
+    )
+    curve = cuts[cuts["order"] == cuts["order"].iloc[-1]].set_index("removed")
+    measure = "the distance from the parent's output" if kind == ENCODER else "the loss"
+    yield (
+        f"Without the {advised} of {len(layers)} layers that are lowest by {curve['order'].iloc[0]}, the "
+        f"model is about {1 / (1 - curve.loc[advised, 'time_saved']):.2f} times as fast, and {measure} goes "
+        f"from {figure(curve.loc[0, 'loss'])} to {figure(curve.loc[advised, 'loss'])}. That is before "
+        "healing, and `sith prune` chooses the layers with more care."
+    )

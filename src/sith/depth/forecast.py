@@ -1,0 +1,73 @@
+"""The time and memory that a pruning will take, told before it starts."""
+
+import math
+import time
+
+from sith.depth.job import STEP_TOKENS
+from sith.depth.search import shortlist_length
+from sith.depth.surgeon import Surgeon
+from sith.errors import SithError
+from sith.rendering.progress import tell
+from sith.training.distilling import free_bytes, healing_bytes
+from sith.views import TRANSLATOR, Layer
+from sith.wording import counted, duration
+
+# In passes of the parent: its own, and the child's forwards and backwards. bfloat16 and AdamW about cancel.
+_PASSES_IN_A_STEP = 3.0
+_PASSES_TO_TRANSLATE = 2.0
+
+
+def _gigabytes(count: float) -> str:
+    return f"{count / 2**30:.1f} GB"
+
+
+def forecast(surgeon: Surgeon) -> None:
+    """Refuses what cannot fit, or cannot be cut."""
+    parent, job, parts = surgeon.parent, surgeon.job, surgeon.parts
+    limited, cuts = job.goal.max_quality_loss is not None, sum(surgeon.quotas.values())
+    quotas = {max(surgeon.quotas, key=surgeon.quotas.__getitem__): 1} if limited else surgeon.quotas
+    largest = parent.without(
+        [Layer(stack, 1 + index) for stack, quota in quotas.items() for index in range(quota)]
+    )
+    needed, free = healing_bytes(parent, largest) if job.heal_steps else 0, free_bytes(parent)
+    if free is not None and needed > free:
+        raise SithError(
+            f"Healing needs about {_gigabytes(needed)} beside the parent, but {parent.network.device} has "
+            f"{_gigabytes(free)} free. Use a larger machine, or cut without healing: --heal-steps 0."
+        )
+    probe = surgeon.probe
+    start = time.perf_counter()
+    if not math.isfinite(probe.loss(parent)):
+        raise SithError(
+            f"The loss of {surgeon.opened.loaded.name} on {job.corpus.name} is not finite. Give longer "
+            "texts, or another --dtype."
+        )
+    one_pass = time.perf_counter() - start
+    a_token = one_pass / sum(map(parent.runner.expected_tokens, probe.requests))
+    translates = parent.kind == TRANSLATOR
+    trials = math.ceil(math.log2(cuts + 1)) if limited else 1
+    searching = (
+        0 if job.goal.remove else (cuts / 2 if limited else cuts) * (shortlist_length(len(parent.layers)) + 1)
+    )
+    step = (
+        STEP_TOKENS
+        * a_token
+        * (_PASSES_IN_A_STEP + _PASSES_TO_TRANSLATE * (translates and not parts.search[0].reference))
+    )
+    judged = 2 * len(parts.judging) + 6 * min(200, len(parts.judging)) + trials * len(parts.validation)
+    judging = judged / len(probe.requests) * one_pass * (_PASSES_TO_TRANSLATE if translates else 1)
+    seconds = searching * one_pass + trials * job.heal_steps * step + judging
+    memory = f" and {_gigabytes(needed)} of memory beside the parent" if needed else ""
+    uses = {
+        "searching": parts.search * (not job.goal.remove),
+        "validating": parts.validation,
+        "judging": parts.judging,
+    }
+    tell(
+        f"Expect {duration(seconds)}{f', for up to {trials} trials,' if limited else ''}{memory}. "
+        + "; ".join(
+            f"{use} on {counted(len(lines), 'line')}" for use, lines in uses.items() if lines
+        ).capitalize()
+        + ".",
+        surgeon.progress,
+    )

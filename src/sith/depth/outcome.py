@@ -1,0 +1,116 @@
+"""What a pruning came to, in words: its findings, its warnings and the model card."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sith.depth.goal import depth_text, removal_text
+from sith.statistics import FEWEST_FOR_VERDICT
+from sith.views import TRANSLATOR, Layer
+from sith.wording import counted, figure, percentage, printable
+
+_LOSS_TO_WARN = 0.1
+_HEALING_LINES_WANTED = 1000
+
+
+def _with_interval(found: Mapping[str, float | None]) -> str:
+    value, low, high = ("undefined" if part is None else figure(part) for part in found.values())
+    return value if low == high else f"{value} ({low} to {high})"
+
+
+def _quality(row: Mapping[str, Any]) -> str:
+    name, loss = row["measure"], row["loss"]
+    return (
+        f"{name.title() if name.islower() else name}: {_with_interval(row['before'])} before, "
+        f"{_with_interval(row['after'])} after; a loss of "
+        f"{percentage(loss['value'])} ({percentage(loss['low'])} to {percentage(loss['high'])})."
+    )
+
+
+def findings(manifest: Mapping[str, Any]) -> Iterator[str]:
+    healing, sizes, seconds, judged = (
+        manifest[name] for name in ("healing", "parameters", "seconds", "judged")
+    )
+    translator = manifest["model_kind"] == TRANSLATOR
+    removed = removal_text([Layer(*layer) for layer in manifest["removed"]])
+    yield f"Removed {removed}, which leaves {depth_text(manifest['depths']['after'])}."
+    if not healing["steps"]:
+        yield "The cut is not healed."
+    elif healing["best_round"]:
+        yield f"Healed for {counted(healing['steps'], 'step')} on {counted(healing['lines'], 'line')}."
+    else:
+        yield "Healing did not lower the validation loss, so the cut is kept as it was."
+    yield from map(_quality, manifest["quality"])
+    share = sizes["after"] / sizes["before"]
+    yield f"Parameters: {sizes['before']:,} before, {sizes['after']:,} after ({share:.0%})."
+    yield (
+        f"Speed: {seconds['before'] / seconds['after']:.2f} times the parent's ({figure(seconds['before'])} "
+        f"s against {figure(seconds['after'])} s to {'translate' if translator else 'read'} "
+        f"{counted(seconds['texts'], 'line')})."
+    )
+    against = ", against the parent's translations since there are no references" * (
+        translator and not judged["references"]
+    )
+    yield (
+        f"Judged on {counted(judged['lines'], 'line')} {'held out ' * judged['held_out']}of "
+        f"{judged['text']}{against}, with 95% intervals. The figures hold for text like that; on other text "
+        "the loss may be far larger."
+    )
+
+
+def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:
+    main, limit, healing = (
+        manifest["quality"][0],
+        manifest["settings"]["max_quality_loss"],
+        manifest["healing"],
+    )
+    loss, lines = main["loss"], manifest["judged"]["lines"]
+    if manifest["limit_met"] is False:
+        yield (
+            f"--max-quality-loss {percentage(limit)} is NOT met: the model kept it on the validation lines, "
+            f"but loses {percentage(loss['value'])} in {main['measure']} on the judging lines."
+        )
+    elif limit is not None and (loss["high"] is None or loss["high"] > limit):
+        yield f"The loss is within {percentage(limit)} as measured, but its interval reaches past that."
+    elif limit is None and (loss["value"] is None or loss["value"] > _LOSS_TO_WARN):
+        unreferenced = manifest["model_kind"] == TRANSLATOR and not manifest["judged"]["references"]
+        yield (
+            f"The smaller model {'differs from its parent by' if unreferenced else 'is worse by'} "
+            f"{percentage(loss['value'])} in {main['measure']}. "
+            + (
+                "Give references to learn how much of that is harm."
+                if unreferenced
+                else "Keep more layers, or heal for longer."
+            )
+        )
+    if lines < FEWEST_FOR_VERDICT:
+        yield f"Only {counted(lines, 'line')} judged the model, too few to trust the intervals."
+    if healing["steps"] and healing["lines"] < _HEALING_LINES_WANTED:
+        yield f"Healing had only {counted(healing['lines'], 'line')}. Thousands heal far better."
+
+
+def _plain(text: str) -> str:
+    """Users' names stay text in Markdown."""
+    return "".join(f"\\{mark}" if mark in "\\`*_[]<>|#!&" else mark for mark in printable(text))
+
+
+def model_card(manifest: Mapping[str, Any]) -> str:
+    settings = manifest["settings"]
+    task = [
+        f"{name.replace('_', ' ')} {settings[name]!r}"
+        for name in ("prefix", "source_lang", "target_lang")
+        if settings[name]
+    ]
+    lines = [
+        "---\nlibrary_name: transformers\ntags:\n- pruned\n- sith\n---\n",
+        f"# {_plain(settings['model'])}, with fewer layers\n",
+        f"SITH cut this model from {_plain(settings['model'])} ({depth_text(manifest['depths']['before'])}). "
+        "Layers are numbered from 1, as in that parent, whose licence and limits carry over.\n",
+        *(f"- {_plain(line)}" for line in manifest["findings"]),
+        *(
+            [f"- It was cut and judged with {_plain(', '.join(task))}. Other tasks were not checked."]
+            if task
+            else []
+        ),
+        *(f"- Warning: {_plain(line)}" for line in manifest["warnings"]),
+    ]
+    return "\n".join(lines) + "\n"

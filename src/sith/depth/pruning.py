@@ -1,0 +1,189 @@
+"""`sith.prune`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sith.corpus.aligning import Corpus, read_corpus
+from sith.corpus.formats import format_of
+from sith.corpus.reading import Source, is_path
+from sith.depth import outcome
+from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
+from sith.depth.goal import read_goal
+from sith.depth.job import PRUNING, Job
+from sith.errors import SithError, check_integer, check_rate
+from sith.files import write_atomically
+from sith.folders import Folder, as_path, write_manifest
+from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.rendering.progress import announce
+from sith.views import TRANSLATOR, Layer
+from sith.wording import bulleted
+
+if TYPE_CHECKING:
+    from sith.depth.surgeon import Surgeon
+
+
+@dataclass(frozen=True, repr=False)
+class Pruning:
+    """What `prune` returns. `folder` is the checkpoint."""
+
+    folder: Path
+    manifest: dict[str, Any]
+    removed: list[Layer]
+    findings: list[str]
+    warnings: list[str]
+
+    def __repr__(self) -> str:
+        return bulleted(f"SITH pruning in {self.folder}", self.findings, self.warnings)
+
+
+def _check_not_parent(folder: Path, model: Any) -> None:
+    name = model if is_path(model) else getattr(model, "name_or_path", "")
+    if name and os.path.realpath(folder) == os.path.realpath(Path(name).expanduser()):
+        raise SithError(f"--out {folder} is the parent model, which SITH never changes. Give a new folder.")
+
+
+def _check_references(job: Job, kind: str) -> None:
+    texts: dict[str, Corpus | None] = {"--reference": job.corpus, "--test-reference": job.test}
+    for option, corpus in texts.items():
+        if (
+            job.goal.max_quality_loss is not None
+            and kind == TRANSLATOR
+            and corpus
+            and corpus.lines[0].reference is None
+        ):
+            raise SithError(
+                f"--max-quality-loss is measured in chrF against references, and {corpus.name} has none. "
+                f"Give {option}, or cut with --depth."
+            )
+
+
+def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]) -> None:
+    from sith.depth.judging import Judge
+
+    job, parent, corpus = surgeon.job, surgeon.parent, surgeon.job.test or surgeon.job.corpus
+    announce("Judging the saved model", surgeon.progress)
+    requests = surgeon.opened.requests(corpus, surgeon.parts.judging)
+    judge, child = Judge(parent, requests), surgeon.saved(removed, surgeon.folder)
+    quality, limit = judge.compare(child), job.goal.max_quality_loss
+    loss = quality[0]["loss"]["value"]
+    manifest.update(
+        complete=True,
+        model_kind=parent.kind,
+        depths={"before": parent.depths, "after": child.depths},
+        parameters={"before": parent.parameters, "after": parent.without(removed).parameters},
+        quality=quality,
+        limit_met=None if limit is None else loss is not None and loss <= limit,
+        seconds=judge.seconds(child),
+        judged={
+            "text": corpus.name,
+            "lines": len(requests),
+            "held_out": not job.test,
+            "references": judge.has_references,
+        },
+        **judge.signatures,
+    )
+    manifest.update(
+        findings=list(outcome.findings(manifest)),
+        warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
+    )
+    write_atomically(surgeon.folder / "README.md", outcome.model_card(manifest).encode())
+    write_manifest(surgeon.folder, manifest)
+
+
+def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pruning:
+    parts = job.parts()
+    PRUNING.check_destination(folder, job.settings(), job.fingerprints())
+    announce("Loading the model", progress)
+    # Only now, so that a mistake in the arguments is told without waiting for torch.
+    from sith.depth.forecast import forecast
+    from sith.depth.opening import Opened
+    from sith.depth.surgeon import Surgeon
+
+    opened = Opened(options, job.corpus, parts.search)
+    surgeon = Surgeon(opened, job, parts, folder, progress)
+    _check_references(job, opened.parent.kind)
+    opened.requests(job.test or job.corpus, parts.judging)  # A fault in it must not wait for the end.
+    identity = opened.settings | job.settings(), opened.fingerprints | job.fingerprints()
+    if not (PRUNING.check_destination(folder, *identity) or {}).get("complete"):
+        forecast(surgeon)
+    with PRUNING.claimed(folder, *identity) as manifest:
+        if not manifest["complete"]:
+            _conclude(surgeon, manifest, surgeon.operate(manifest))
+    removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
+    return Pruning(folder, manifest, removed, manifest["findings"], manifest["warnings"])
+
+
+def prune(
+    text: Source,
+    *,
+    out: Folder,
+    depth: str | int | Mapping[str, int] | None = None,
+    remove: str | Mapping[str, Iterable[int]] | None = None,
+    max_quality_loss: str | float | None = None,
+    heal_steps: int = DEFAULT_HEAL_STEPS,
+    learning_rate: float = DEFAULT_LEARNING_RATE,
+    test: Source | None = None,
+    test_reference: Source | None = None,
+    model: Any = DEFAULT_MODEL,
+    tokenizer: Any = None,
+    trust_remote_code: bool = False,
+    prefix: str | None = None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+    column: str | None = None,
+    reference: Source | None = None,
+    reference_column: str | None = None,
+    limit: int | None = None,
+    batch_size: int | None = None,
+    device: Any = None,
+    dtype: Any = None,
+    seed: int = 0,
+    progress: bool = True,
+) -> Pruning:
+    """Remove layers from a model, heal it on your text, and save a checkpoint that plain transformers loads.
+
+    Give one of `depth` ({"encoder": 4, "decoder": 3}), `remove` ({"decoder": [3, 4]}) and
+    `max_quality_loss` (0.02), or the same as text, as the command takes it. The options are those of
+    `sith prune --help`.
+    """
+    goal, folder = read_goal(depth, remove, max_quality_loss), as_path(out)
+    check_integer("--heal-steps", heal_steps, 0, 10**6)
+    check_integer("--seed", seed, 0)
+    check_rate(learning_rate)
+    if test is None and test_reference is not None:
+        raise SithError("--test-reference has no text to go with. Give --test too.")
+    _check_not_parent(folder, model)
+    options = ModelOptions(
+        model, tokenizer, trust_remote_code, prefix, source_lang, target_lang, None, batch_size, device, dtype
+    )
+    corpus = read_corpus(text, column, reference, reference_column, limit=limit)
+    judged = None if test is None else _read_test(test, column, test_reference, reference_column)
+    job = Job(
+        goal,
+        corpus,
+        judged,
+        int(heal_steps),
+        float(learning_rate),
+        options.dtype_name,
+        int(seed),
+    )
+    return _prune(job, options, folder, progress)
+
+
+def _read_test(
+    test: Source, column: str | None, reference: Source | None, reference_column: str | None
+) -> Corpus:
+    """The text's columns name the test text's too, where that is a table."""
+
+    def if_table(source: Any, name: str | None) -> str | None:
+        return name if is_path(source) and format_of(str(source)) else None
+
+    return read_corpus(
+        test,
+        if_table(test, column),
+        reference,
+        if_table(test if reference is None else reference, reference_column),
+    )

@@ -1,0 +1,146 @@
+"""Setting a model up for a corpus, and turning its lines into tokens."""
+
+import hashlib
+from typing import Any
+
+import torch
+
+from sith.corpus.aligning import Corpus, Line
+from sith.corpus.chats import Chat
+from sith.errors import SithError, first_line, too_many
+from sith.execution import in_parallel
+from sith.models.chats import check_template, encode_chat
+from sith.models.loading import Loaded
+from sith.models.options import ModelOptions
+from sith.models.passes import Request, Runner
+from sith.models.stacks import Stack, find_stacks
+from sith.models.tasks import choose_task
+from sith.models.tokenizing import Codec, Tokens
+from sith.wording import named_lines
+
+
+def _weights_fingerprint(network: Any) -> str:
+    def digest(weight: torch.Tensor) -> bytes:
+        return hashlib.sha256(
+            weight.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+        ).digest()
+
+    return hashlib.sha256(b"".join(in_parallel(digest, network.parameters()))).hexdigest()
+
+
+def _check_mode(loaded: Loaded, stacks: dict[str, Stack], corpus: Corpus, generate: int | None) -> None:
+    name, line = loaded.name, corpus.lines[0]
+    forced = line.forced_output is not None
+    if len(stacks) == 2 and generate:
+        raise SithError(
+            f"{name} is an encoder-decoder model, which always writes an output. Leave out --generate."
+        )
+    if "decoder" not in stacks and (generate or forced or line.reference is not None):
+        option = "--generate" if generate else "--force-output" if line.reference is None else "--reference"
+        raise SithError(f"{name} is an encoder, which writes no output. Leave out {option}.")
+    if len(stacks) == 1 and line.reference is not None and not (generate or forced):
+        raise SithError(
+            f"{name} only reads the text, so there is no output to score. Add --generate N, or leave out "
+            "--reference."
+        )
+    if (generate or (len(stacks) == 2 and not forced)) and loaded.network.get_output_embeddings() is None:
+        wanted = "AutoModelForCausalLM" if generate else "AutoModelForSeq2SeqLM"
+        raise SithError(f"{name} has no head to choose tokens with. Load it with {wanted}.")
+    if generate and generate >= stacks["decoder"].positions:
+        raise SithError(
+            f"--generate {generate} does not fit in the {stacks['decoder'].positions} positions of {name}. "
+            "Ask for fewer."
+        )
+
+
+class Preparation:
+    """A model, set up for a corpus and checked against all of its text."""
+
+    def __init__(
+        self, loaded: Loaded, corpus: Corpus, options: ModelOptions, answers_only: bool = False
+    ) -> None:
+        """With `answers_only`, only the assistant's turns of a chat are content."""
+        self.loaded, self.options, self._answers_only = loaded, options, answers_only
+        self.stacks = find_stacks(loaded)
+        _check_mode(loaded, self.stacks, corpus, options.generate)
+        self.task = choose_task(loaded, options.prefix, options.source_lang, options.target_lang)
+        self.codec = Codec(loaded.tokenizer, self.task)
+        self.runner = Runner(loaded.network, self.stacks, self.codec, self.task.start, options.generate)
+        self.warnings = list(self.task.warnings)
+        # Embeddings are often padded to a round size, but not by this much.
+        if options.tokenizer is not None and len(loaded.tokenizer) < 0.9 * self.runner.vocabulary:
+            self.warnings.append(
+                f"The tokeniser has {len(loaded.tokenizer):,} tokens and the model "
+                f"{self.runner.vocabulary:,}. If it is another model's, the results mean nothing: check "
+                "--tokenizer."
+            )
+        self.malformed: list[Line] = []  # chats that the template refuses, and texts without a token
+        self.requests = self._encode(corpus)
+
+    def _sources(self, lines: list[Line], name: str) -> dict[int, Tokens]:
+        continued = len(self.stacks) == 1 and bool(self.options.generate or lines[0].forced_output)
+        positions = next(iter(self.stacks.values())).positions - (self.options.generate or continued)
+        plain = [line for line in lines if not isinstance(line.text, Chat)]
+        encoded = (
+            self.codec.sources([line.text for line in plain], positions, closed=not continued)
+            if plain
+            else []
+        )
+        sources = {line.number: source for line, source in zip(plain, encoded, strict=True) if len(source)}
+        reason = "they hold no token"
+        if len(plain) < len(lines):
+            check_template(self.loaded.tokenizer, self.loaded.name)
+            if self.task.prefix:
+                raise SithError("--prefix cannot go before a chat. Put it in a system message.")
+        for line in lines:
+            if isinstance(line.text, Chat):
+                try:
+                    sources[line.number] = encode_chat(
+                        self.codec, line.text, positions, continued, self._answers_only
+                    )
+                except Exception as error:  # A template is a program, and may fail in any way.
+                    reason = f"its chat template says: {first_line(error)}"
+        self.malformed = [line for line in lines if line.number not in sources]
+        if too_many(len(self.malformed), len(lines)):
+            numbers = named_lines([line.number for line in self.malformed])
+            raise SithError(
+                f"{self.loaded.name} cannot read {numbers} of {name} ({reason}). Mend or remove them."
+            )
+        return sources
+
+    def _encode(self, corpus: Corpus) -> dict[int, Request]:
+        sources = self._sources(corpus.lines, corpus.name)
+        vocabulary = self.runner.vocabulary
+        forced: dict[int, Tokens] = {}
+        if corpus.lines[0].forced_output is not None:
+            # A causal model's output goes on from its text, and so begins a new word.
+            texts = [
+                " " * (len(self.stacks) == 1 and not isinstance(line.text, Chat)) + (line.forced_output or "")
+                for line in corpus.lines
+            ]
+            forced = dict(zip((line.number for line in corpus.lines), self.codec.targets(texts), strict=True))
+        joint = not getattr(self.loaded.tokenizer, "separate_vocabs", False)
+        for number, tokens in [*sources.items(), *(forced.items() if joint else [])]:
+            if max(tokens.ids, default=0) >= vocabulary:
+                raise SithError(
+                    f"The tokeniser gives id {max(tokens.ids)} for line {number}, but {self.loaded.name} "
+                    f"has only {vocabulary} tokens. Give the model's own tokeniser with --tokenizer."
+                )
+        return {number: Request(source, forced.get(number)) for number, source in sources.items()}
+
+    def description(self) -> dict[str, Any]:
+        """The settings as they were resolved."""
+        network = self.loaded.network
+        return {
+            "model": self.loaded.name,
+            "family": network.config.model_type,
+            "tokenizer": self.loaded.tokenizer.name_or_path or type(self.loaded.tokenizer).__name__,
+            "prefix": self.task.prefix,
+            "source_lang": self.task.source_lang,
+            "target_lang": self.task.target_lang,
+            "device": str(network.device),
+            "dtype": str(network.dtype).removeprefix("torch."),
+        }
+
+    def fingerprints(self) -> dict[str, str]:
+        return {"weights": _weights_fingerprint(self.loaded.network), "tokenizer": self.codec.fingerprint()}
