@@ -36,6 +36,8 @@ parser.add_argument("test", nargs=2, help="English sentences, and their German r
 parser.add_argument("catalogue", type=Path, help="a program's German .mo file, as text of another kind")
 parser.add_argument("--out", type=Path, default=Path("runs/healing"))
 arguments = parser.parse_args()
+if arguments.out.exists():
+    parser.error(f"{arguments.out} exists, and a run that carries on would not show the whole time")
 
 test, references = arguments.test
 seconds, pruning = timed(

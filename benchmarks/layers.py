@@ -1,6 +1,7 @@
 """How well hull scores predict damage, and how good the search's cuts are, against the usual ways.
 
-Measured losses are kept in --cache, so a run that stopped carries on.
+Measured losses are kept in --cache, so a run that stopped carries on. Delete it when the code or the
+references change.
 """
 
 import argparse
@@ -79,9 +80,10 @@ def correlations(bench, table):
             own["angle"],
             -own["cka"],
             -own["layer"],
-            random.random(len(own)),
+            (own["layer"] - own["layer"].mean()).abs(),
         ]
-        yield stack, [spearmanr(guide, own["damage"]).statistic for guide in guides]
+        chance = np.mean([spearmanr(random.random(len(own)), own["damage"]).statistic for _ in range(200)])
+        yield stack, [*(spearmanr(guide, own["damage"]).statistic for guide in guides), chance]
 
 
 def greedy(bench, quotas):
@@ -138,7 +140,14 @@ def main():
         )
 
     print_head(
-        "stack", "hull score", "Block Influence", "angular distance", "1 - CKA", "earlier first", "random"
+        "stack",
+        "hull score",
+        "Block Influence",
+        "angular distance",
+        "1 - CKA",
+        "nearness to the input",
+        "nearness to an end",
+        "random",
     )
     for name, found in (by_stack | {"mean": np.mean(list(by_stack.values()), axis=0)}).items():
         print_row(name, *(f"{value:.2f}" for value in found))

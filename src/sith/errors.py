@@ -1,7 +1,9 @@
 """The error that users can mend, and the checks that several modules share."""
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 
 
@@ -26,6 +28,21 @@ def check_integer(option: str, value: object, minimum: int, maximum: int | None 
 def check_rate(value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise SithError(f"--learning-rate is {value!r}. Give a number above 0, such as 0.001.")
+
+
+@contextmanager
+def memory_explained() -> Iterator[None]:
+    """Torch has no one error for it, and is not to be imported here."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not re.search(
+            "out of memory|can't allocate memory", str(error)
+        ):
+            raise
+        raise SithError(
+            "Memory ran out. Give a smaller --batch-size, shorter texts or --dtype bfloat16."
+        ) from None
 
 
 def too_many(faulty: int, total: int) -> bool:

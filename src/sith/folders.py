@@ -108,9 +108,9 @@ class FolderKind:
                 f"{path} holds files that are not {self.noun} ({listed(names, 3)}). Give a new or an empty "
                 "folder."
             )
-        if names == [MANIFEST]:  # A run that made nothing, which another may replace.
-            return None
         if changed := self._differences(stored, settings, fingerprints):
+            if names == [MANIFEST]:  # A run that made nothing, which another may replace.
+                return None
             raise SithError(
                 f"{path} holds a different run, with {listed(changed, 4)}. Give another folder, or delete "
                 "that one first."

@@ -7,6 +7,7 @@ import ctranslate2
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 from support.models import CAUSAL, ENCODERS, FAMILIES, TRANSLATORS, arguments, save, tiny
 from support.tokenizers import SAMPLE
 
@@ -139,6 +140,24 @@ def test_a_checkpoint_keeps_its_precision_and_a_pooler_that_its_head_ignores(tmp
     child, report = transformers.AutoModel.from_pretrained(tmp_path / "child", output_loading_info=True)
     assert not report["missing_keys"] and child.dtype == torch.bfloat16
     assert torch.equal(child.pooler.dense.weight, network.bert.pooler.dense.weight)
+
+
+def test_an_embedder_without_its_stated_head_or_a_pooler_is_pruned_as_it_is(tmp_path):
+    network, tokenizer = tiny("mpnet")
+    network.pooler = None
+    parent = save(tmp_path / "parent", network, tokenizer)
+    config = parent / "config.json"
+    config.write_text(config.read_text().replace("MPNetModel", "MPNetForMaskedLM"))
+    for _ in range(2):
+        pruned("mpnet", tmp_path / "child", given={"model": parent, "progress": False})
+    assert set(load_file(tmp_path / "child" / "model.safetensors")) < set(network.state_dict())
+
+
+def test_a_two_stack_classifier_is_refused_rather_than_beheaded(tmp_path):
+    network, tokenizer = tiny("bart")
+    parent = save(tmp_path / "parent", transformers.BartForSequenceClassification(network.config), tokenizer)
+    with pytest.raises(sith.SithError, match="would lose that head"):
+        pruned("bart", tmp_path / "child", given={"model": parent, "progress": False})
 
 
 def test_a_healed_marian_converts_to_ctranslate2_and_gives_the_same_tokens(tmp_path):

@@ -1,5 +1,7 @@
+import copy
 import json
 import math
+import re
 import subprocess
 import time
 from functools import cache
@@ -15,6 +17,7 @@ from support.parallel import TEST, TRAIN, trained, written
 from support.tokenizers import SAMPLE
 
 import sith
+from sith.depth import surgeon
 from sith.models.marian import new_translator
 from sith.training import distilling
 from sith.training.distilling import _backward_divergence
@@ -111,7 +114,7 @@ def test_a_limit_that_is_missed_on_the_test_text_is_not_passed_off_as_met(here, 
     )
 
 
-def test_perplexity_is_that_of_the_saved_model_and_healing_brings_it_near_the_parents(tmp_path):
+def test_perplexity_is_that_of_the_saved_model(tmp_path):
     given = arguments("gpt2")
     pruning = sith.prune(SAMPLE[:90], test=SAMPLE[90:], remove="2", heal_steps=20, out=tmp_path, **given)
     child, total, tokens = transformers.AutoModelForCausalLM.from_pretrained(tmp_path), 0, 0
@@ -126,6 +129,42 @@ def test_perplexity_is_that_of_the_saved_model_and_healing_brings_it_near_the_pa
         after["low"] < after["value"] == pytest.approx(math.exp(total / tokens), rel=1e-3)
         and after["value"] < after["high"]
     )
+
+
+def test_healing_on_sources_alone_mends_a_translator(tmp_path):
+    """The layer that goes has taken over the other's last norm, so the cut is broken."""
+    given = padded_translator() | {"model": copy.deepcopy(padded_translator()["model"])}
+    first, _, last = (layer.final_layer_norm for layer in given["model"].model.encoder.layers)
+    first.weight.data[:64] *= -1
+    last.weight.data[:64] *= -1
+    options = {
+        "remove": "encoder:3",
+        "test": TEST[0],
+        "test_reference": TEST[1],
+        "learning_rate": 0.05,
+        **given,
+    }
+    unhealed, healed = (
+        sith.prune(TRAIN[0], heal_steps=steps, out=tmp_path / str(steps), **options).manifest["quality"][0]
+        for steps in (0, 60)
+    )
+    assert unhealed["after"]["value"] < 50 and healed["after"]["value"] > 0.9 * healed["before"]["value"]
+
+
+def test_a_search_that_stopped_carries_on_to_the_same_cuts(tmp_path, monkeypatch, capsys):
+    def stop_after_two(news, _):
+        if news.startswith("Cut 2"):
+            raise KeyboardInterrupt
+
+    options = {"depth": 8, "heal_steps": 0, **arguments("bert", num_hidden_layers=12), "progress": True}
+    unbroken = sith.prune(SAMPLE[:12], out=tmp_path / "unbroken", **options)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(surgeon, "tell", stop_after_two)
+        sith.prune(SAMPLE[:12], out=tmp_path / "stopped", **options)
+    capsys.readouterr()
+    resumed = sith.prune(SAMPLE[:12], out=tmp_path / "stopped", **options)
+    assert re.findall(r"Cut (\d)", capsys.readouterr().err) == ["3", "4"]
+    assert resumed.manifest["_cuts"][2:] == unbroken.manifest["_cuts"][2:]
 
 
 def test_the_divergence_has_torchs_value_and_gradient():
@@ -158,7 +197,7 @@ def test_killed_while_healing_it_has_the_cut_and_ends_as_an_unbroken_run(tmp_pat
         *(load_file(run.folder / "model.safetensors") for run in (resumed, unbroken)), rtol=0, atol=0
     )
     healing = unbroken.manifest["healing"]
-    assert healing["best_round"] and healing["history"][-1]["valid_loss"] < 0.95 * healing["loss_before"]
+    assert healing["best_epoch"] and healing["history"][-1]["valid_loss"] < 0.95 * healing["loss_before"]
 
 
 def test_healing_that_cannot_fit_is_refused_before_the_search(tmp_path, monkeypatch):

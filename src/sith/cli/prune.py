@@ -62,7 +62,7 @@ def prune(
     if "bleu_signature" in pruning.manifest:
         print_signatures(console, pruning.manifest)
     print(f"\nThe smaller model is in {printable(out)}")
-    if pruning.manifest["limit_met"] is False:
+    if pruning.limit_met is False:
         raise sith.SithError(
             "That model misses --max-quality-loss; see above. Prune again with a smaller limit."
         )

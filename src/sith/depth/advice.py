@@ -18,7 +18,7 @@ from sith.depth.advice_findings import findings
 from sith.depth.goal import depth_text
 from sith.depth.scores import layer_scores
 from sith.depth.search import ranks_in_stack
-from sith.errors import SithError, check_integer
+from sith.errors import SithError, check_integer, memory_explained
 from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
@@ -78,7 +78,7 @@ def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame
     whole = probe.loss(parent)
     if layers["score"].isna().all() or not np.isfinite(whole):
         raise SithError("No layer can be scored. Give texts of several tokens each, or another --dtype.")
-    seconds, spent = parent.seconds_at_work(probe.requests)
+    seconds, spent = parent.seconds_by_layer(probe.requests)
     # A stack's layers do equal work, so their differences are the clock's noise.
     layers["time_share"] = (
         pd.Series(list(spent.values())).groupby(layers["stack"]).transform("mean") / seconds
@@ -188,9 +188,10 @@ def advise(
     opened = Opened(options, corpus, lines)
     settings, fingerprints = opened.settings | settings, opened.fingerprints | fingerprints
     stored = folder and ADVICE.check_destination(folder, settings, fingerprints)
-    probe = Probe(opened.parent, list(opened.requests(corpus, lines).values()))
     verify = bool(verify or (stored and stored.get("verified")))  # A folder never loses its damage column.
-    layers, cuts, removed = _measure(probe, verify, progress)
+    with memory_explained():
+        probe = Probe(opened.parent, list(opened.requests(corpus, lines).values()))
+        layers, cuts, removed = _measure(probe, verify, progress)
     fewer = Counter(layer.stack for layer in removed)
     depth = {stack: count - fewer[stack] for stack, count in opened.parent.depths.items()}
     manifest: dict[str, Any] = {

@@ -7,9 +7,10 @@ from sith.depth.job import STEP_TOKENS
 from sith.depth.search import shortlist_length
 from sith.depth.surgeon import Surgeon
 from sith.errors import SithError
+from sith.models.subject import Subject
 from sith.rendering.progress import tell
 from sith.training.distilling import free_bytes, healing_bytes
-from sith.views import TRANSLATOR, Layer
+from sith.views import ENCODER, TRANSLATOR, Layer
 from sith.wording import counted, duration
 
 # In passes of the parent: its own, and the child's forwards and backwards. bfloat16 and AdamW about cancel.
@@ -21,6 +22,23 @@ def _gigabytes(count: float) -> str:
     return f"{count / 2**30:.1f} GB"
 
 
+def _check_memory(surgeon: Surgeon, child: Subject) -> int:
+    """Returns the bytes needed beside the parent."""
+    parent, heals = surgeon.parent, bool(surgeon.job.heal_steps)
+    longest = max(map(parent.runner.expected_tokens, [*surgeon.probe.requests, *surgeon.healing_requests]))
+    logits = 4 * max(longest, STEP_TOKENS) * parent.runner.vocabulary * (parent.kind != ENCODER)
+    # The saved model passes through memory, and is read back to be judged.
+    judging = 2 * child.parameters * parent.network.dtype.itemsize + 3 * logits
+    needed, free = max(judging, (healing_bytes(parent, child) + 5 * logits) * heals), free_bytes(parent)
+    if free is not None and needed > free:
+        raise SithError(
+            f"{'Healing' if heals else 'Judging the cut'} needs about {_gigabytes(needed)} beside the "
+            f"parent, but {parent.network.device} has {_gigabytes(free)} free. Use a larger machine, or "
+            f"{'cut without healing: --heal-steps 0' if heals else '--dtype bfloat16'}."
+        )
+    return needed
+
+
 def forecast(surgeon: Surgeon) -> None:
     """Refuses what cannot fit, or cannot be cut."""
     parent, job, parts = surgeon.parent, surgeon.job, surgeon.parts
@@ -29,12 +47,7 @@ def forecast(surgeon: Surgeon) -> None:
     largest = parent.without(
         [Layer(stack, 1 + index) for stack, quota in quotas.items() for index in range(quota)]
     )
-    needed, free = healing_bytes(parent, largest) if job.heal_steps else 0, free_bytes(parent)
-    if free is not None and needed > free:
-        raise SithError(
-            f"Healing needs about {_gigabytes(needed)} beside the parent, but {parent.network.device} has "
-            f"{_gigabytes(free)} free. Use a larger machine, or cut without healing: --heal-steps 0."
-        )
+    needed = _check_memory(surgeon, largest)
     probe = surgeon.probe
     start = time.perf_counter()
     if not math.isfinite(probe.loss(parent)):
@@ -46,9 +59,8 @@ def forecast(surgeon: Surgeon) -> None:
     a_token = one_pass / sum(map(parent.runner.expected_tokens, probe.requests))
     translates = parent.kind == TRANSLATOR
     trials = math.ceil(math.log2(cuts + 1)) if limited else 1
-    searching = (
-        0 if job.goal.remove else (cuts / 2 if limited else cuts) * (shortlist_length(len(parent.layers)) + 1)
-    )
+    rounds = range(0 if job.goal.remove else math.ceil(cuts / 2) if limited else cuts)
+    searching = sum(shortlist_length(len(parent.layers), made) + 1 for made in rounds)
     step = (
         STEP_TOKENS
         * a_token
@@ -57,9 +69,10 @@ def forecast(surgeon: Surgeon) -> None:
     judged = 2 * len(parts.judging) + 6 * min(200, len(parts.judging)) + trials * len(parts.validation)
     judging = judged / len(probe.requests) * one_pass * (_PASSES_TO_TRANSLATE if translates else 1)
     seconds = searching * one_pass + trials * job.heal_steps * step + judging
-    memory = f" and {_gigabytes(needed)} of memory beside the parent" if needed else ""
+    memory = f" and {_gigabytes(needed)} of memory beside the parent"
     uses = {
         "searching": parts.search * (not job.goal.remove),
+        "healing": parts.healing,
         "validating": parts.validation,
         "judging": parts.judging,
     }

@@ -93,7 +93,7 @@ class Judge:
         """The best of a few turns each, so that a slow spell of the machine hits neither alone."""
         sample = self._requests[:_TIMED_TEXTS]
         turns = [
-            [subject.seconds_at_work(sample)[0] for subject in (self._parent, child)] for _ in range(_TIMINGS)
+            [subject.seconds_at_work(sample) for subject in (self._parent, child)] for _ in range(_TIMINGS)
         ]
         before, after = np.min(turns, axis=0)
         return {"texts": len(sample), "before": float(before), "after": float(after)}

@@ -14,6 +14,7 @@ from sith.models.subject import Subject
 from sith.wording import counted, named_lines
 
 _UNKNOWN_SHARE_TO_WARN = 0.01
+_MOST_TOKENS = 2048  # of one text, whose logits must all fit in memory at once
 
 
 class Opened:
@@ -41,7 +42,13 @@ class Opened:
     def _prepare(self, corpus: Corpus, lines: Sequence[Line]) -> Preparation:
         led = [replace(line, forced_output=line.reference) for line in lines]
         with quietly(), for_inference(self.loaded.network):
-            return Preparation(self.loaded, replace(corpus, lines=led), self._options, answers_only=True)
+            return Preparation(
+                self.loaded,
+                replace(corpus, lines=led),
+                self._options,
+                answers_only=True,
+                most_tokens=_MOST_TOKENS,
+            )
 
     def requests(self, corpus: Corpus, lines: Sequence[Line]) -> dict[Line, Request]:
         """Without the lines that give the model nothing to be judged on."""
@@ -62,7 +69,7 @@ class Opened:
             "were left out, as unreadable or as chats without an answer": [
                 line for line in lines if line not in usable
             ],
-            "were cut at the model's positions": [
+            f"were cut, at the model's positions or at {_MOST_TOKENS:,} tokens": [
                 line for line, request in usable.items() if request.source.cut
             ],
         }
@@ -71,7 +78,7 @@ class Opened:
             for note, lines in notes.items()
             if lines
         ]
-        if ids.count(preparation.codec.unknown or -1) > _UNKNOWN_SHARE_TO_WARN * len(ids):
+        if sum(index == preparation.codec.unknown for index in ids) > _UNKNOWN_SHARE_TO_WARN * len(ids):
             news.append(f"Over 1% of the tokens of {corpus.name} are unknown to the model.")
         self.warnings = list(dict.fromkeys(self.warnings + news))
         return usable

@@ -8,6 +8,9 @@ from sith.statistics import FEWEST_FOR_VERDICT
 from sith.views import TRANSLATOR, Layer
 from sith.wording import counted, figure, percentage, printable
 
+CARD = "README.md"
+UNFINISHED_CARD = "This pruning is not finished, and its model is not judged. Run the same command again.\n"
+
 _LOSS_TO_WARN = 0.1
 _HEALING_LINES_WANTED = 1000
 
@@ -35,7 +38,7 @@ def findings(manifest: Mapping[str, Any]) -> Iterator[str]:
     yield f"Removed {removed}, which leaves {depth_text(manifest['depths']['after'])}."
     if not healing["steps"]:
         yield "The cut is not healed."
-    elif healing["best_round"]:
+    elif healing["best_epoch"]:
         yield f"Healed for {counted(healing['steps'], 'step')} on {counted(healing['lines'], 'line')}."
     else:
         yield "Healing did not lower the validation loss, so the cut is kept as it was."
@@ -44,7 +47,7 @@ def findings(manifest: Mapping[str, Any]) -> Iterator[str]:
     yield f"Parameters: {sizes['before']:,} before, {sizes['after']:,} after ({share:.0%})."
     yield (
         f"Speed: {seconds['before'] / seconds['after']:.2f} times the parent's ({figure(seconds['before'])} "
-        f"s against {figure(seconds['after'])} s to {'translate' if translator else 'read'} "
+        f"s against {figure(seconds['after'])} s to {'greedily translate' if translator else 'read'} "
         f"{counted(seconds['texts'], 'line')})."
     )
     against = ", against the parent's translations since there are no references" * (

@@ -13,7 +13,7 @@ from sith.depth import outcome
 from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
 from sith.depth.goal import read_goal
 from sith.depth.job import PRUNING, Job
-from sith.errors import SithError, check_integer, check_rate
+from sith.errors import SithError, check_integer, check_rate, memory_explained
 from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
@@ -32,6 +32,7 @@ class Pruning:
     folder: Path
     manifest: dict[str, Any]
     removed: list[Layer]
+    limit_met: bool | None  # on the judging lines; None without a limit
     findings: list[str]
     warnings: list[str]
 
@@ -89,7 +90,7 @@ def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]
         findings=list(outcome.findings(manifest)),
         warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
     )
-    write_atomically(surgeon.folder / "README.md", outcome.model_card(manifest).encode())
+    write_atomically(surgeon.folder / outcome.CARD, outcome.model_card(manifest).encode())
     write_manifest(surgeon.folder, manifest)
 
 
@@ -113,7 +114,9 @@ def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pru
         if not manifest["complete"]:
             _conclude(surgeon, manifest, surgeon.operate(manifest))
     removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
-    return Pruning(folder, manifest, removed, manifest["findings"], manifest["warnings"])
+    return Pruning(
+        folder, manifest, removed, manifest["limit_met"], manifest["findings"], manifest["warnings"]
+    )
 
 
 def prune(
@@ -170,7 +173,8 @@ def prune(
         options.dtype_name,
         int(seed),
     )
-    return _prune(job, options, folder, progress)
+    with memory_explained():
+        return _prune(job, options, folder, progress)
 
 
 def _read_test(

@@ -32,7 +32,7 @@ def first(lines: Sequence[Line], size: Size, share: float = 1.0) -> list[Line]:
     taken: list[Line] = []
     characters = 0
     for line in lines[: max(1, min(size.lines, int(share * len(lines))))]:
-        characters += len(line.text)
+        characters += max(len(line.text), len(line.reference or ""))
         if characters > size.characters and len(taken) >= _FEWEST_LINES:
             break
         taken.append(line)

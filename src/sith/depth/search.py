@@ -5,24 +5,25 @@ from typing import NamedTuple
 
 from sith.views import Layer
 
-_SHORTEST_LIST = 6
-_KEPT_ON_THE_LIST = 2
+_NEWCOMERS = 2  # places on each later shortlist for layers that were never tried
 
 
 class Cut(NamedTuple):
     layer: Layer  # as the parent numbers it
-    loss: float  # with it and all before it removed
+    losses: dict[Layer, float]  # of its round's shortlist, each with all earlier cuts made
 
 
-def shortlist_length(layers: int) -> int:
-    return max(_SHORTEST_LIST, layers // 4)
+def shortlist_length(layers: int, cuts_made: int) -> int:
+    """The first is the longest, since all later ones draw on what it finds."""
+    return max(5, layers // 5) if cuts_made else max(11, layers // 2 - 1)
 
 
-def _shortlist(by_score: Sequence[Layer], last_losses: Mapping[Layer, float], length: int) -> list[Layer]:
-    """The last round's runners-up stay. Its other layers make way for the lowest scores not yet tried."""
-    runners_up = sorted((layer for layer in by_score if layer in last_losses), key=last_losses.__getitem__)
-    fresh = [layer for layer in by_score if layer not in last_losses]
-    return [*runners_up[:_KEPT_ON_THE_LIST], *fresh, *runners_up[_KEPT_ON_THE_LIST:]][:length]
+def _shortlist(by_score: Sequence[Layer], cuts: Sequence[Cut], length: int) -> list[Layer]:
+    """The lowest scores among the untried layers, and those that came closest when they were last tried."""
+    behind = {layer: loss - cut.losses[cut.layer] for cut in cuts for layer, loss in cut.losses.items()}
+    tried = sorted((layer for layer in by_score if layer in behind), key=behind.__getitem__)
+    untried = [layer for layer in by_score if layer not in behind]
+    return [*untried[:_NEWCOMERS], *tried, *untried[_NEWCOMERS:]][:length]
 
 
 def search(
@@ -30,17 +31,16 @@ def search(
     quotas: Mapping[str, int],
     scores_without: Callable[[list[Layer]], Sequence[float]],
     loss_without: Callable[[list[Layer]], float],
-    earlier: Sequence[Layer] = (),
+    earlier: Sequence[Cut] = (),
 ) -> Iterator[Cut]:
     """Cut after cut, until each stack has lost its quota.
 
     Damage does not add up, so every cut is scored and measured on what the earlier ones left.
     `scores_without` gives a score for each layer that is left, in order.
     """
-    removed = list(earlier)
-    losses: dict[Layer, float] = {}
-    length = shortlist_length(len(layers))
+    cuts = list(earlier)
     while True:
+        removed, length = [cut.layer for cut in cuts], shortlist_length(len(layers), len(cuts))
         left = [layer for layer in layers if layer not in removed]
         open_stacks = {
             stack for stack, quota in quotas.items() if quota > sum(cut.stack == stack for cut in removed)
@@ -50,10 +50,10 @@ def search(
             return
         if len(candidates) > length:
             ranks = ranks_in_stack(dict(zip(left, scores_without(removed), strict=True)))
-            candidates = _shortlist(sorted(candidates, key=ranks.__getitem__), losses, length)
+            candidates = _shortlist(sorted(candidates, key=ranks.__getitem__), cuts, length)
         losses = {layer: loss_without([*removed, layer]) for layer in candidates}
-        removed.append(min(losses, key=losses.__getitem__))
-        yield Cut(removed[-1], losses[removed[-1]])
+        cuts.append(Cut(min(losses, key=losses.__getitem__), losses))
+        yield cuts[-1]
 
 
 def ranks_in_stack(scores: Mapping[Layer, float]) -> dict[Layer, float]:

@@ -10,11 +10,14 @@ from typing import Any
 from sith.depth.job import STEP_TOKENS, Job, Parts
 from sith.depth.judging import Judge
 from sith.depth.opening import Opened
+from sith.depth.outcome import CARD, UNFINISHED_CARD
 from sith.depth.scores import layer_scores
 from sith.depth.search import Cut, search
 from sith.errors import SithError
+from sith.files import write_atomically
 from sith.folders import write_manifest
 from sith.models.loading import reload
+from sith.models.passes import Request
 from sith.models.probe import Probe
 from sith.models.subject import Subject
 from sith.rendering.progress import announce, tell
@@ -43,11 +46,15 @@ class Surgeon:
         return Probe(self.parent, list(self.opened.requests(self.job.corpus, self.parts.validation).values()))
 
     @cached_property
+    def healing_requests(self) -> list[Request]:
+        lines = self.parts.healing
+        return list(self.opened.requests(self.job.corpus, lines).values()) if lines else []
+
+    @cached_property
     def _lessons(self) -> DistillingLessons:
-        requests = list(self.opened.requests(self.job.corpus, self.parts.healing).values())
         dtype = healing_dtype(self.parent, self.job.dtype)
         return DistillingLessons(
-            requests, self._validation, self.job.heal_steps, STEP_TOKENS, self.job.seed, dtype
+            self.healing_requests, self._validation, self.job.heal_steps, STEP_TOKENS, self.job.seed, dtype
         )
 
     def _note(self, **facts: Any) -> None:
@@ -61,26 +68,32 @@ class Surgeon:
             self.quotas,
             lambda removed: layer_scores(self.parent.without(removed), self.probe.requests)["score"].tolist(),
             lambda removed: self.probe.loss(self.parent.without(removed)),
-            [Layer(*layer) for layer in self.manifest.get("order", [])],
+            self._made_cuts(),
         )
+
+    def _made_cuts(self) -> list[Cut]:
+        return [
+            Cut(Layer(*layer), {Layer(stack, number): float(loss) for stack, number, loss in losses})
+            for layer, losses in self.manifest.get("_cuts", [])
+        ]
 
     def order(self, count: int) -> list[Layer]:
         """The first layers that the search removes."""
-        found = [Layer(*layer) for layer in self.manifest.get("order", [])]
-        while len(found) < count:
-            cut = next(self._cuts)
-            found.append(cut.layer)
-            self._note(order=found)
+        while len(made := self.manifest.get("_cuts", [])) < count:
+            layer, losses = next(self._cuts)
+            # As text, since JSON has no infinity.
+            self._note(_cuts=[*made, [layer, [[*tried, repr(loss)] for tried, loss in losses.items()]]])
             tell(
-                f"Cut {len(found)}: {cut.layer.stack} layer {cut.layer.number}, loss {cut.loss:.3f}",
+                f"Cut {len(made) + 1}: {layer.stack} layer {layer.number}, loss {losses[layer]:.3f}",
                 self.progress,
             )
-        return found[:count]
+        return [cut.layer for cut in self._made_cuts()[:count]]
 
     def make(self, removed: list[Layer], folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
         """Save the cut, and then heal it in place. Returns what healing did."""
         loaded, child = self.opened.loaded, self.parent.without(removed)
         if not (folder / RESUME).exists():
+            write_atomically(folder / CARD, UNFINISHED_CARD.encode())
             save_model(folder, in_precision(child.network, loaded.stored_dtype), loaded.tokenizer)
         if not self.job.heal_steps:
             return {"steps": 0}
@@ -93,7 +106,7 @@ class Surgeon:
             "lines": self._lessons.texts,
             "loss_before": before if math.isfinite(before) else None,
             "history": history,
-            "best_round": checkpoint.best_of(history),
+            "best_epoch": checkpoint.best_of(history),
         }
 
     def saved(self, removed: list[Layer], folder: Path) -> Subject:
@@ -149,4 +162,6 @@ class Surgeon:
             self._note(removed=removed)
             self._note(healing=self.make(removed, self.folder, manifest))
         (self.folder / RESUME).unlink(missing_ok=True)
+        manifest.pop("history", None)  # It is under "healing" by now.
+        vars(self).pop("_lessons", None)  # Judging needs the teacher's memory.
         return [Layer(*layer) for layer in manifest["removed"]]

@@ -106,9 +106,9 @@ def _build(parent: Any, stacks: Mapping[str, Stack], kept: Kept) -> tuple[Any, d
             raise ValueError(f"its config does not set the depth of its {name} in a known way")
         moves |= {f"{path}.{new}.": f"{path}.{old}." for new, old in enumerate(kept[name]) if not shared}
         child_stacks[name] = replace(stack, layers=layers, depth=len(kept[name]))
+    if hasattr(parent.base_model, "pooler"):  # The config does not say whether there is one.
+        child.base_model.pooler = copy.deepcopy(parent.base_model.pooler)
     _lend(parent, child, moves)
-    if getattr(child.base_model, "pooler", False) is None and parent.base_model.pooler is not None:
-        child.base_model.pooler = copy.deepcopy(parent.base_model.pooler).requires_grad_(False)
     if repair := _REPAIRS.get(config.model_type):
         for name, stack in child_stacks.items():
             repair(config, stack.layers, kept[name])

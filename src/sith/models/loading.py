@@ -24,7 +24,7 @@ class Loaded:
     network: Any
     tokenizer: Any  # never the user's own object, so it may be changed
     name: str
-    stored_dtype: torch.dtype  # of the checkpoint, whatever it runs in
+    stored_dtype: torch.dtype  # to save in: the checkpoint's, unless it runs in a narrower one
 
     @property
     def is_encoder_decoder(self) -> bool:
@@ -80,6 +80,11 @@ def usable_device(asked: Any) -> torch.device:
 def _network_class(config: Any, name: str, generates: bool, whole: bool) -> Any:
     classes = config.architectures or []
     if _has_two_stacks(config, classes):
+        if whole and any(head.endswith(("Classification", "QuestionAnswering")) for head in classes):
+            raise SithError(
+                f"{name} is a {classes[0]}, and SITH prunes two-stack models only as writers of text, which "
+                "would lose that head. Give the model that it was tuned from."
+            )
         return transformers.AutoModelForSeq2SeqLM
     if whole and classes and hasattr(transformers, classes[0]):
         return getattr(transformers, classes[0])
@@ -105,7 +110,12 @@ def _network_class(config: Any, name: str, generates: bool, whole: bool) -> Any:
 
 
 def _read_network(
-    location: Location, config: Any, loader: Any, dtype: torch.dtype, trust_remote_code: bool
+    location: Location,
+    config: Any,
+    loader: Any,
+    dtype: torch.dtype,
+    trust_remote_code: bool,
+    may_lack_head: bool,
 ) -> Any:
     if loader is transformers.AutoModelForSeq2SeqLM and not (
         type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
@@ -126,6 +136,17 @@ def _read_network(
         ) from error
     # A pooler comes after the last level, and most checkpoints with a head were saved without one.
     missing = sorted(key for key in report["missing_keys"] if "pooler" not in key.split("."))
+    has_head = network.base_model is not network and loader is not transformers.AutoModelForSeq2SeqLM
+    if (
+        missing
+        and may_lack_head
+        and has_head
+        and not any(key.startswith(network.base_model_prefix) for key in missing)
+    ):
+        # Many embedders' configs still name the head that they were tuned without.
+        return _read_network(location, config, transformers.AutoModel, dtype, trust_remote_code, False)
+    if network.base_model is network and any("pooler" in key.split(".") for key in report["missing_keys"]):
+        network.pooler = None  # It would be random, and so differ each time.
     if missing:
         raise SithError(
             f"{location.name} lacks {counted(len(missing), 'weight')} ({listed(missing, 2)}), which would be "
@@ -190,7 +211,7 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
         home: Any = locate(model, "--model")
         config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
         loader = _network_class(config, home.name, generates, whole)
-        network = _read_network(home, config, loader, dtype or torch.float32, trust_remote_code)
+        network = _read_network(home, config, loader, dtype or torch.float32, trust_remote_code, whole)
         stored = config.dtype if isinstance(config.dtype, torch.dtype) else torch.float32
         network = network.to(device or usable_device(None))
         name = os.fspath(model)
@@ -200,6 +221,7 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
         name = home or type(network).__name__
         if tokenizer is None and not home:
             raise SithError("The model object does not say where its tokeniser is. Pass tokenizer= too.")
+    stored = min(network.dtype, stored, key=lambda kind: kind.itemsize)  # Rounded weights are no wider.
     return Loaded(
         network, _read_tokenizer(home if tokenizer is None else tokenizer, trust_remote_code), name, stored
     )

@@ -1,6 +1,8 @@
 """Setting a model up for a corpus, and turning its lines into tokens."""
 
 import hashlib
+import sys
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -57,11 +59,19 @@ class Preparation:
     """A model, set up for a corpus and checked against all of its text."""
 
     def __init__(
-        self, loaded: Loaded, corpus: Corpus, options: ModelOptions, answers_only: bool = False
+        self,
+        loaded: Loaded,
+        corpus: Corpus,
+        options: ModelOptions,
+        answers_only: bool = False,
+        most_tokens: int = sys.maxsize,
     ) -> None:
         """With `answers_only`, only the assistant's turns of a chat are content."""
         self.loaded, self.options, self._answers_only = loaded, options, answers_only
-        self.stacks = find_stacks(loaded)
+        self.stacks = {
+            name: replace(stack, positions=min(stack.positions, most_tokens))
+            for name, stack in find_stacks(loaded).items()
+        }
         _check_mode(loaded, self.stacks, corpus, options.generate)
         self.task = choose_task(loaded, options.prefix, options.source_lang, options.target_lang)
         self.codec = Codec(loaded.tokenizer, self.task)

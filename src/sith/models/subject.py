@@ -162,18 +162,26 @@ class Subject:
         return time.perf_counter()
 
     @torch.no_grad()
-    def seconds_at_work(self, requests: Sequence[Request]) -> tuple[float, dict[Layer, float]]:
-        """In all and in each layer, to translate the requests or else to read them."""
-        with ExitStack() as hooks, for_inference(self.network):
-            self.outputs(self.with_targets(requests[:1]))  # The first call packs the weights.
-            spent = {
-                name: hooks.enter_context(stack.timing(self._now))
-                for name, stack in self.runner.stacks.items()
-            }
-            start = self._now()
-            if self.kind == TRANSLATOR:
-                self.translations(requests)
-            else:
-                for batch in self.batches(requests):
-                    self.outputs([requests[index] for index in batch])
-            return self._now() - start, {layer: spent[layer.stack][layer.number - 1] for layer in self.layers}
+    def _seconds(self, requests: Sequence[Request]) -> float:
+        start = self._now()
+        if self.kind == TRANSLATOR:
+            self.translations(requests)
+        else:
+            for batch in self.batches(requests):
+                self.outputs([requests[index] for index in batch])
+        return self._now() - start
+
+    def seconds_at_work(self, requests: Sequence[Request]) -> float:
+        """To translate the requests, or else to read them."""
+        with for_inference(self.network):
+            self._seconds(requests[:1])  # The first call packs the weights.
+            return self._seconds(requests)
+
+    def seconds_by_layer(self, requests: Sequence[Request]) -> tuple[float, dict[Layer, float]]:
+        """In all, and in each layer. On a GPU the waits for the clock slow it down."""
+        with for_inference(self.network), ExitStack() as hooks:
+            self._seconds(requests[:1])
+            stacks = self.runner.stacks
+            spent = {name: hooks.enter_context(stack.timing(self._now)) for name, stack in stacks.items()}
+            whole = self._seconds(requests)
+        return whole, {layer: spent[layer.stack][layer.number - 1] for layer in self.layers}

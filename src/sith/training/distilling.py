@@ -53,7 +53,7 @@ def _quick_to_train(network: Any) -> None:
 
 class DistillingLessons:
     unit = "round"
-    remedy = "Prune again with a lower --learning-rate, or with --dtype float32."
+    remedy = "Prune again in another folder, with a lower --learning-rate, or with --dtype float32."
 
     def __init__(
         self,
@@ -140,7 +140,7 @@ def healing_dtype(parent: Subject, asked: str | None) -> torch.dtype:
 
 
 def healing_bytes(parent: Subject, child: Subject) -> int:
-    """Beside the parent, which is in memory already."""
+    """Beside the parent, which is in memory already, and beside a step's logits."""
     healed = sum(weight.numel() for weight in child.layer_weights)
     return (
         _BYTES_FOR_A_HEALED_WEIGHT * healed + 2 * (parent.parameters + child.parameters - healed) + (1 << 30)
