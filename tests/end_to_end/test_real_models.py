@@ -64,3 +64,10 @@ def test_one_stack_models_give_their_own_hidden_states(name, stack):
     trends = sith.measure(captured, space="full", progress=False).trends
     assert set(trends["stack"]) == {stack}
     assert "no verdict" not in set(trends["verdict"])
+
+
+def test_a_pruned_embedder_keeps_its_pooling_and_most_of_its_output(tmp_path):
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    pruning = sith.prune(SAMPLE[:20], model=model, depth=5, heal_steps=0, out=tmp_path, progress=False)
+    assert 0.8 < pruning.manifest["quality"][0]["after"]["value"] < 0.999
+    assert (tmp_path / "modules.json").exists() and (tmp_path / "1_Pooling" / "config.json").exists()

@@ -18,7 +18,7 @@ from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
 from sith.rendering.progress import announce
-from sith.views import TRANSLATOR, Layer
+from sith.views import ENCODER, TRANSLATOR, Layer
 from sith.wording import bulleted
 
 if TYPE_CHECKING:
@@ -63,8 +63,11 @@ def _check_references(job: Job, kind: str) -> None:
 
 def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]) -> None:
     from sith.depth.judging import Judge
+    from sith.models.companions import copy_companions
 
     job, parent, corpus = surgeon.job, surgeon.parent, surgeon.job.test or surgeon.job.corpus
+    if parent.kind == ENCODER and parent.network.name_or_path:
+        copy_companions(parent.network.name_or_path, surgeon.folder)
     announce("Judging the saved model", surgeon.progress)
     requests = surgeon.opened.requests(corpus, surgeon.parts.judging)
     judge, child = Judge(parent, requests), surgeon.saved(removed, surgeon.folder)
