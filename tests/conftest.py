@@ -13,6 +13,14 @@ settings.register_profile("sith", derandomize=True, deadline=None, max_examples=
 settings.load_profile("sith")
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from support.pages import chromium
+
+    with chromium() as running:
+        yield running
+
+
 @pytest.fixture
 def here(monkeypatch, capsys, tmp_path):
     """Runs the command in this process, which spares importing torch again."""

@@ -2,14 +2,11 @@
 
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import sith
 from sith.depth import outcome
-from sith.depth.advice import ADVICE
-from sith.depth.job import PRUNING
-from sith.rendering.advice import advice_charts
+from sith.lineage import PRUNING
 from sith.training.folder import TRAINING
 from sith.training.pipeline import Training
 
@@ -24,9 +21,8 @@ def test_the_checkpoints_load(name, stacks):
     assert {stack: len(getattr(states, stack)) - 1 for stack in stacks} == stacks
 
 
-def test_the_manifests_still_give_their_findings_and_figures():
+def test_the_manifests_still_give_their_findings_and_figures(tmp_path):
     training, pruning, advice = (FIXTURES / f"{name}-format-1" for name in ("training", "pruning", "advice"))
     assert "BLEU" in repr(Training(training, TRAINING.manifest_in(training), []))
-    assert "Removed encoder:2-3" in next(outcome.findings(PRUNING.manifest_in(pruning)))
-    tables = (pd.read_csv(advice / f"{name}.csv") for name in ("layers", "cuts"))
-    assert [name for name, _ in advice_charts(*tables, ADVICE.manifest_in(advice))] == ["layers", "cuts"]
+    assert "Removed encoder:2-3" in next(outcome.findings(PRUNING.manifest_in(pruning))).text
+    assert list(sith.report(advice, out=tmp_path / "advice.html").charts) == ["layers", "cuts"]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sith.depth.pruning import prune
     from sith.geometry.comparison import compare
     from sith.geometry.projection import project
+    from sith.reporting import report
     from sith.states import States
     from sith.study.grid import grid
     from sith.study.reproduction import reproduce
@@ -31,6 +32,7 @@ __all__ = [
     "measure",
     "project",
     "prune",
+    "report",
     "reproduce",
     "train",
 ]
@@ -48,6 +50,7 @@ _HOMES = {
     "measure": "sith.analysis.measuring",
     "project": "sith.geometry.projection",
     "prune": "sith.depth.pruning",
+    "report": "sith.reporting",
     "reproduce": "sith.study.reproduction",
     "train": "sith.training.pipeline",
 }

@@ -69,6 +69,15 @@ class FolderKind:
         whole = all(isinstance(manifest.get(name), kind) for name, kind in self.fields.items())
         return manifest if whole else None
 
+    def read_manifest(self, folder: Path) -> dict[str, Any]:
+        manifest = self.manifest_in(folder)
+        if manifest is None:
+            raise SithError(
+                f"{folder / MANIFEST} is missing or damaged. Restore it from a copy, or make {self.noun} "
+                "again in a new folder."
+            )
+        return manifest
+
     def _differences(
         self, stored: Mapping[str, Any], settings: Mapping[str, Any], fingerprints: Mapping[str, Any]
     ) -> list[str]:

@@ -7,6 +7,7 @@ VIEWS = ("cumulative", "layerwise")
 RATIOS = ("scdr", "scpr", "scar")
 MEASURES = ("cio", *RATIOS, "novelty")
 YARDSTICKS = ("cka", "block_influence")
+BETWEEN_LEVELS = (*YARDSTICKS, "cio")  # taken between every two levels of a stack
 
 LABELS = {
     "cio": "CIO",
@@ -108,6 +109,10 @@ def trend_name(depths: Depths, stack: str) -> str:
 def lead_space(spaces: Sequence[str]) -> str:
     """The one that speaks for a run. The full space goes first, since it distorts nothing."""
     return "full" if "full" in spaces else spaces[0]
+
+
+def lead_first(spaces: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([lead_space(spaces), *spaces]))
 
 
 def spread_layers(depth: int, most: int) -> list[int]:

@@ -1,7 +1,7 @@
 """Counts, lists, numbers and users' text, as they read in a sentence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 _UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029\\ud800-\\udfff\\ufffe\\uffff]")
 
@@ -20,6 +20,10 @@ def listed(items: Sequence[object], most: int = 8) -> str:
 def figure(value: float) -> str:
     """Three decimals below 1, and three digits above."""
     return f"{value:.3f}" if abs(value) < 1 else f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
+
+
+def layers_in(depths: Mapping[str, int]) -> str:
+    return " + ".join(f"{depth} {stack}" for stack, depth in depths.items())
 
 
 def named_lines(lines: Sequence[int]) -> str:

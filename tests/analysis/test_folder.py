@@ -73,7 +73,7 @@ def test_format_1_opens_whole_and_draws_its_figures(tmp_path):
         assert len(on_disk) > 0
         pd.testing.assert_frame_equal(table[list(on_disk)], on_disk)
     result.save(tmp_path)
-    assert len(list((tmp_path / "figures").glob("*.svg"))) == 10
+    assert len(list((tmp_path / "figures").glob("*.svg"))) == 12
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "summary.csv", "manifest.json"])

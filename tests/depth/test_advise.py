@@ -97,7 +97,7 @@ def test_it_admits_it_when_the_score_did_badly(damage, words):
     guides = {"score": range(5), "block_influence": range(5), "cka": range(5), "time_share": 0.1}
     layers = pd.DataFrame({"stack": "decoder", "layer": range(1, 6), "damage": damage} | guides)
     cuts = pd.DataFrame({"order": "damage", "removed": [0, 1], "loss": [1, 2], "time_saved": [0, 0.1]})
-    said = " ".join(findings(layers, cuts, "causal model", 1))
+    said = " ".join(finding.text for finding in findings(layers, cuts, "causal model", 1))
     assert words in said and "only 1.7 times as fast" in said
 
 

@@ -28,6 +28,7 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     ("command", "page"),
     [
         ("analyze", "command"),
+        ("report", "report"),
         ("advise", "pruning"),
         ("prune", "pruning"),
         ("train", "training"),
@@ -37,7 +38,12 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 )
 def test_every_option_is_described(command, page):
     text = (ROOT / "docs" / f"{page}.md").read_text()
-    options = inspect.signature(getattr(sith, command)).parameters.keys() - {"text", "source", "target"}
+    options = inspect.signature(getattr(sith, command)).parameters.keys() - {
+        "text",
+        "source",
+        "target",
+        "runs",
+    }
     assert [name for name in options if not re.search(f"`--(no-)?{name.replace('_', '-')}[ `]", text)] == []
 
 

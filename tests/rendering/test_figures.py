@@ -8,6 +8,7 @@ from support.states import drifting, measure
 
 import sith
 from sith.analysis.figures import charts, drawing_of
+from sith.rendering.export import check_replaceable
 from sith.rendering.labels import half_extent, place_labels
 from sith.views import pairs_of
 
@@ -39,14 +40,23 @@ def test_every_figure_comes_in_three_formats(saved):
         for kind in ("hulls", "ladder", "cumulative", "layerwise")
     ]
     for stem, (suffix, start) in itertools.product(
-        [*stems, "yardsticks", "tsne-stability"], {"svg": b"<svg", "pdf": b"%PDF", "png": b"\x89PNG"}.items()
+        [*stems, "yardsticks", "tsne-stability", "levels-cio", "levels-cka"],
+        {"svg": b"<svg", "pdf": b"%PDF", "png": b"\x89PNG"}.items(),
     ):
         assert (saved[1] / f"{stem}.{suffix}").read_bytes().startswith(start)
 
 
+def test_sith_knows_its_own_files(saved):
+    made = [saved[1].parent / "report.html", *saved[1].glob("yardsticks.*")]
+    assert len(made) == 4
+    for path in made:
+        check_replaceable(path)
+
+
 def test_the_charts_are_valid_vega_lite(saved):
     assert all(
-        "$schema" in chart.to_dict(validate=True) for _, chart in charts(saved[0].manifest, saved[0]._tables)
+        "$schema" in chart.to_dict(validate=True)
+        for chart in charts(saved[0].manifest, saved[0]._tables).values()
     )
 
 

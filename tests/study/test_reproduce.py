@@ -3,6 +3,7 @@ import re
 import pandas as pd
 import pytest
 from support.commands import assert_one_message
+from support.pages import check_whole, opened
 from support.parallel import toy_pairs, written
 
 import sith
@@ -10,7 +11,7 @@ import sith
 SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
 
 
-def test_the_whole_experiment_on_a_toy_corpus(here, tmp_path):
+def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path):
     (tmp_path / "data" / "tok").mkdir(parents=True)
     for seed, (split, count) in enumerate(SPLITS.items()):
         written(tmp_path / "data" / "tok", f"{split}.lc.norm.tok", toy_pairs(count, seed))
@@ -32,6 +33,13 @@ def test_the_whole_experiment_on_a_toy_corpus(here, tmp_path):
         assert phrase in words
     assert len(evidence.query("claim == 1")) == 7
     assert len(list((tmp_path / "out" / "figures").glob("*.png"))) == 3
+
+    with opened(browser, sith.report("out", out=tmp_path / "again.html").path) as page:
+        check_whole(page)
+        for gist, verdict in zip(
+            page.locator("#answer .gist").all_inner_texts(), claims["verdict"], strict=True
+        ):
+            assert f" {verdict}: " in gist
 
     pair = tmp_path / "out" / "en-de"
     published, untrained = (sith.load(pair / f"{name}as-published-2016") for name in ("", "untrained-"))

@@ -63,8 +63,7 @@ def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Re
     tables = ledger.tables(settings.space) | derived_tables(ledger, settings)
     tables["sentences"] = _sentences(provenance, outcome.broken)
     statuses = Counter(tables["sentences"]["status"])
-    quality = _quality(provenance, ledger)
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": FORMAT,
         "kind": KIND,
         "complete": True,
@@ -82,6 +81,7 @@ def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Re
         "counts": {
             "lines": len(provenance.entries),
             "measured": len(ledger.points),
+            "distinct_texts": ledger.distinct_texts,
             **{status: statuses[status] for status in _STATUSES},
             "capped": len(ledger.capped),
             "undefined_values": int(undefined_values(tables["measures"]).sum()),
@@ -89,8 +89,10 @@ def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Re
             "unknown_tokens": provenance.unknown_tokens,
         },
         "sample": outcome.sample,
-        "quality": quality,
-        "findings": list(findings(tables, ledger.depths, ledger.distinct_texts, settings, quality)),
-        "warnings": list(cautions(tables, ledger, provenance, settings)),
+        "extremes": ledger.gallery.extremes,
+        "quality": _quality(provenance, ledger),
+        "cut_from": provenance.cut_from,
     }
+    manifest["findings"] = [finding.text for finding in findings(manifest, tables)]
+    manifest["warnings"] = list(cautions(tables, ledger, provenance, settings))
     return Result(manifest, tables)

@@ -1,7 +1,7 @@
 """Which figures a result has, and the outlines that they show."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from sith.analysis.spaces import WHOLE_SENTENCE, pair_projection
 from sith.geometry.coverage import coverage
 from sith.geometry.hull import central_idea, convex_hull
 from sith.rendering.curves import curves_chart, yardsticks_chart
-from sith.rendering.export import save_charts
 from sith.rendering.hulls import Drawing, Hull, hulls_chart, ladder_chart
+from sith.rendering.levels import MAPPED_MEASURES, levels_chart
+from sith.rendering.page import Charts
 from sith.rendering.stability import stability_chart
 from sith.rendering.style import Chart
 from sith.tables import Tables, rows_where
@@ -70,10 +71,8 @@ def drawing_of(tables: Tables, depths: Depths, line: int, space: str, pair: Pair
     )
 
 
-def _sentence_charts(
-    manifest: Mapping[str, Any], tables: Tables, line: int, space: str
-) -> Iterator[tuple[str, Chart]]:
-    depths = manifest["depths"]
+def _sentence_chart(manifest: Mapping[str, Any], tables: Tables, space: str, kind: str) -> Chart:
+    depths, line = manifest["depths"], typical_line(manifest, tables)
     tables = {name: rows_where(tables[name], line=line) for name in ("points", "measures", "sentences")}
     cumulative = {(pair.stack, pair.layer): pair for pair in pairs_of(depths) if pair.view == "cumulative"}
     stacks = [
@@ -100,32 +99,22 @@ def _sentence_charts(
     one_plane = space == "full" or manifest["settings"]["scope"] == "sentence"
     if not one_plane:
         notes.append("Each pair of levels has a projection of its own.")
-    yield (
-        "hulls",
-        hulls_chart(
-            [drawings[-1] for drawings in stacks],
-            f"A typical sentence's hulls, in the {LABELS[space]}",
-            notes,
-        ),
-    )
-    yield "ladder", ladder_chart(stacks, one_plane, f"The ladder of levels, in the {LABELS[space]}", notes)
+    if kind == "ladder":
+        return ladder_chart(stacks, one_plane, f"The ladder of levels, in the {LABELS[space]}", notes)
+    last = [drawings[-1] for drawings in stacks]
+    return hulls_chart(last, f"A typical sentence's hulls, in the {LABELS[space]}", notes)
 
 
-def charts(manifest: Mapping[str, Any], tables: Tables) -> Iterator[tuple[str, Chart]]:
-    """Each with the stem of its files."""
+def charts(manifest: Mapping[str, Any], tables: Tables) -> Charts:
+    """Those of the folder `figures`, by the stem of their files."""
     spaces = manifest["settings"]["space"]
+    drawers: dict[str, tuple[Any, ...]] = {}
     for space in spaces:
-        for view in VIEWS:
-            yield f"{space}-{view}", curves_chart(manifest, tables, space, view)
-    if manifest["sample"]:
-        line = typical_line(manifest, tables)
-        for space in spaces:
-            for name, chart in _sentence_charts(manifest, tables, line, space):
-                yield f"{space}-{name}", chart
+        drawers |= {f"{space}-{view}": (curves_chart, space, view) for view in VIEWS}
+        if manifest["sample"]:
+            drawers |= {f"{space}-{kind}": (_sentence_chart, space, kind) for kind in ("hulls", "ladder")}
     if len(tables["reruns"]):
-        yield "tsne-stability", stability_chart(tables)
-    yield "yardsticks", yardsticks_chart(manifest, tables, lead_space(spaces))
-
-
-def save_figures(folder: Path, manifest: Mapping[str, Any], tables: Tables) -> None:
-    save_charts(folder, charts(manifest, tables))
+        drawers["tsne-stability"] = (lambda _, tables: stability_chart(tables),)
+    drawers["yardsticks"] = yardsticks_chart, lead_space(spaces)
+    drawers |= {f"levels-{measure}": (levels_chart, measure) for measure in MAPPED_MEASURES}
+    return Charts({name: partial(draw, manifest, tables, *rest) for name, (draw, *rest) in drawers.items()})

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sith.analysis.settings import Settings
+from sith.analysis.headlines import NO_CLEAR_WINNER, curve_name, ranking_headline, trend_trust
 from sith.analysis.trust import trust_findings
+from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Finding, Trust
 from sith.statistics import FEWEST_FOR_VERDICT, correlation
 from sith.tables import Tables, rows_where, yardstick_curve
 from sith.views import (
@@ -56,12 +57,22 @@ def _movement(trends: pd.DataFrame, tables: Tables) -> str:
     return f"{subject} {_PLURALS[verdict] if several else verdict} {steady} ({ends})"
 
 
-def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[str]:
-    trends = rows_where(tables["trends"], space=space, stack=stack)
+def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[Finding]:
+    trends, link = (
+        rows_where(tables["trends"], space=space, stack=stack),
+        curve_name(space, "cumulative", "cio"),
+    )
+    offsets = rows_where(tables["summary"], space=space, view="cumulative", stack=stack, measure="cio")[
+        "mean"
+    ]
+    equal = rows_where(
+        tables["control_checks"], view="cumulative", stack=stack, measure="cio", verdict=EQUALS_CONTROL
+    )
+    trust = trend_trust(rows_where(trends, measure="cio").iloc[0], offsets, len(equal))
     trends = trends[trends["verdict"] != NO_VERDICT]
     if trends.empty:
         if depths[stack] == 1:
-            yield f"The {stack} has one layer, so it has no trend."
+            yield Finding(f"The {stack} has one layer, so it has no trend.", link, Trust(WEAK, "No verdict"))
         return
     # The ratios go together, and each distance stands alone.
     kinds = trends["measure"].where(trends["measure"].isin(["cio", "novelty"]), "ratio")
@@ -75,10 +86,11 @@ def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterato
     }.get(verdicts.get("cio", ""), f"does not clearly move the sentence's centre from {anchor}")
     generic = set(trends["control"][trends["verdict"] != NO_TREND]) == {EQUALS_CONTROL}
     caveat = " The control does the same, so none of this is particular to the sentence." if generic else ""
-    yield (
+    text = (
         f"Stacking {stack} layers {gist}, {level_name(depths, start)} ({trend_name(depths, stack)}, "
         f"{LABELS[space]}): {'; '.join(movements)}.{caveat}"
     )
+    yield Finding(text, link, trust, f"Stacking {stack} layers {gist}.")
 
 
 def _winners(rankings: pd.DataFrame) -> str:
@@ -89,7 +101,7 @@ def _winners(rankings: pd.DataFrame) -> str:
     )
 
 
-def _layers(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[str]:
+def _layers(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[Finding]:
     rankings = rows_where(tables["rankings"], space=space, stack=stack)
     if rankings["p"].isna().all():
         return
@@ -98,12 +110,17 @@ def _layers(tables: Tables, depths: Depths, space: str, stack: str) -> Iterator[
     if most or least:
         clear = [f"{extreme} at {layers}" for extreme, layers in (("most", most), ("least", least)) if layers]
         unclear = "" if most and least else f" No layer clearly changes it {'least' if most else 'most'}."
-        yield f"In the {stack} ({scope}), the hull changes {'; and '.join(clear)}.{unclear}"
+        text = f"In the {stack} ({scope}), the hull changes {'; and '.join(clear)}.{unclear}"
+        headline, measure, trust = ranking_headline(
+            stack, first_ranked_layer(depths, stack), rankings[rankings["clear"]]
+        )
     else:
-        yield f"No {stack} layer clearly changes the hull most or least ({scope})."
+        text = f"No {stack} layer clearly changes the hull most or least ({scope})."
+        headline, measure, trust = f"No {stack} layer stands out.", "cio", NO_CLEAR_WINNER
+    yield Finding(text, curve_name(space, "layerwise", measure), trust, headline)
 
 
-def _yardsticks(tables: Tables, depths: Depths, space: str) -> Iterator[str]:
+def _yardsticks(tables: Tables, depths: Depths, space: str) -> Iterator[Finding]:
     measure = "novelty" if space == "full" else "cio"
     parts = []
     for stack in depths:
@@ -123,7 +140,10 @@ def _yardsticks(tables: Tables, depths: Depths, space: str) -> Iterator[str]:
                 f"{agreement[0]:.2f} with 1 - CKA and {agreement[1]:.2f} with Block Influence in the {stack}"
             )
     if parts:
-        yield f"Ranked by {LABELS[measure]}, the layers correlate (Spearman) {'; '.join(parts)}."
+        text = f"Ranked by {LABELS[measure]}, the layers correlate (Spearman) {'; '.join(parts)}."
+        yield Finding(
+            text, "yardsticks", Trust(CHECK, "Other measures", "Near 1, they rank the layers alike.")
+        )
 
 
 def depth_rule(rankings: pd.DataFrame, depths: Depths) -> tuple[dict[str, int], list[str]] | None:
@@ -147,46 +167,57 @@ def depth_rule(rankings: pd.DataFrame, depths: Depths) -> tuple[dict[str, int], 
     return layers, [stack for stack, rows in chosen.items() if not rows["clear"].all()]
 
 
-def _depth_rule(tables: Tables, depths: Depths) -> Iterator[str]:
+def _depth_rule(tables: Tables, depths: Depths) -> Iterator[Finding]:
     if (rule := depth_rule(tables["rankings"], depths)) is None:
         return
     layers, close = rule
-    yield (
-        f"The paper's depth rule gives {layers['encoder']}+{layers['decoder']}: by its reasoning the most "
+    gist = f"The paper's depth rule gives {layers['encoder']}+{layers['decoder']}"
+    text = (
+        f"{gist}: by its reasoning the most "
         f"effective layers are encoder layer {layers['encoder']} (largest layerwise CIO) and decoder layer "
         f"{layers['decoder']} (smallest from layer 2 "
         f"up).{f' The choice is not clear in the {listed(close)}.' if close else ''} The rule is about "
         "training a new model, not about cutting this one."
     )
+    trust = Trust(
+        WEAK if close else LIMITED, "Untested", "It is about training anew, which `sith grid` tests."
+    )
+    yield Finding(text, curve_name("tsne", "layerwise", "cio"), trust, f"{gist} layers.")
 
 
-def _quality(quality: Mapping[str, Any]) -> str:
+def _quality(quality: Mapping[str, Any], forced: bool) -> Finding:
     split = {"char": " BLEU counts characters here, since the references have no spaces; prefer chrF."}
-    return (
+    text = (
         f"The outputs score BLEU {quality['bleu']:.2f} and chrF {quality['chrf']:.2f} on "
         f"{counted(quality['sentences'], 'sentence')}.{split.get(quality['bleu_tokenizer'], '')}"
     )
+    if forced:
+        return Finding(text, "explorer", Trust(WEAK, "Not about the model", "The outputs were forced."))
+    return Finding(text, "explorer", Trust(FIRM, "Measured", "Against your references; 100 is the best."))
 
 
-def findings(
-    tables: Tables, depths: Depths, sentences: int, settings: Settings, quality: Mapping[str, Any] | None
-) -> Iterator[str]:
-    """`sentences` counts different texts."""
+def findings(manifest: Mapping[str, Any], tables: Tables) -> Iterator[Finding]:
+    depths, settings, sentences = (
+        manifest["depths"],
+        manifest["settings"],
+        manifest["counts"]["distinct_texts"],
+    )
+    lead = lead_space(settings["space"])  # The others get a say where they disagree.
     enough = sentences >= FEWEST_FOR_VERDICT
     if not enough:
-        yield (
+        text = (
             f"Too few sentences for a verdict: trends, rankings and controls need {FEWEST_FOR_VERDICT} "
             f"different ones, and the text has {sentences}. Take the means as a first look."
         )
-    lead = lead_space(settings.space)  # The others get a say where they disagree.
+        yield Finding(text, curve_name(lead, "cumulative", "cio"), Trust(WEAK, "No verdict"))
     for stack in depths:
         yield from _stacking(tables, depths, lead, stack)
     for stack in depths:
         yield from _layers(tables, depths, lead, stack)
     if enough:
-        yield from trust_findings(tables)
+        yield from trust_findings(tables, settings["space"])
         yield from _yardsticks(tables, depths, lead)
-    if settings.as_published:
+    if settings["as_published"]:
         yield from _depth_rule(tables, depths)
-    if quality:
-        yield _quality(quality)
+    if manifest["quality"]:
+        yield _quality(manifest["quality"], bool(settings.get("force_output")))

@@ -25,6 +25,7 @@ _FILES = {
     "partners.parquet": "line:i stack:s partner:i",
     "sentences.parquet": "line:i text:s output:s status:s",
     "points.parquet": "line:i space:s projection:s stack:s level:i position:i token:s x y",
+    "token_novelty.parquet": "line:i view:s stack:s layer:i position:i novelty",
     "summary.csv": "space:s view:s stack:s layer:i measure:s mean low high n:i control",
     "trends.csv": (
         "space:s stack:s measure:s slope low high n:i p monotonic:b verdict:s spaces:s control:s stability"

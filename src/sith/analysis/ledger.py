@@ -1,17 +1,17 @@
 """What a run keeps of each sentence once its states are gone, and the tables that hold it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from sith.analysis.gallery import Gallery
 from sith.analysis.sentence import Sentence
 from sith.analysis.spaces import Measured
 from sith.statistics import RunningMean, mean_of
-from sith.views import MEASURES, YARDSTICKS, Depths, pairs_of
+from sith.views import BETWEEN_LEVELS, MEASURES, Depths, pairs_of
 
-_POINT_COLUMNS = ["line", "space", "projection", "stack", "level", "position", "token", "x", "y"]
 NO_PARTNER = 0
 
 
@@ -44,18 +44,17 @@ class Curves:
 
 
 class Ledger:
-    def __init__(self, depths: Depths) -> None:
-        self.depths = depths
+    def __init__(self, depths: Depths, sample: Collection[int]) -> None:
+        self.depths, self.gallery = depths, Gallery(depths, sample)
         self.capped: list[int] = []
         self.keys: dict[int, int] = {}  # by line; equal texts have equal keys
         self.points: dict[int, dict[str, int]] = {}  # by line and stack
         self.partners: dict[int, dict[str, int]] = {}  # likewise
         self.lengths = {stack: RunningMean((depth + 1,)) for stack, depth in depths.items()}
         self._yardsticks = {
-            stack: RunningMean((len(YARDSTICKS), depth + 1, depth + 1)) for stack, depth in depths.items()
+            stack: RunningMean((len(BETWEEN_LEVELS), depth + 1, depth + 1)) for stack, depth in depths.items()
         }
         self._values: dict[str, dict[int, np.ndarray]] = {}  # by space, "control" or "rerun", and line
-        self._drawn: list[tuple[object, ...]] = []
 
     def add(self, sentence: Sentence, measured: Measured) -> None:
         line = sentence.line
@@ -75,12 +74,7 @@ class Ledger:
             if len(tokens):
                 self.lengths[stack].add(np.median(tokens.lengths, axis=1))
                 self._yardsticks[stack].add(measured.yardsticks[stack])
-        for space, projections in measured.projections.items():
-            for name, levels in projections.items():
-                for level, points in levels.items():
-                    tokens = sentence.stacks[level.stack]
-                    places = zip(tokens.positions.tolist(), tokens.labels, *points.T.tolist(), strict=True)
-                    self._drawn += [(line, space, name, *level, *place) for place in places]
+        self.gallery.consider(sentence, measured)
 
     @property
     def distinct_texts(self) -> int:
@@ -126,7 +120,7 @@ class Ledger:
         parts = []
         for stack, running in self._yardsticks.items():
             x, y = np.triu_indices(self.depths[stack] + 1, 1)
-            for index, measure in enumerate(YARDSTICKS):
+            for index, measure in enumerate(BETWEEN_LEVELS):
                 estimates = {name: values[index, x, y] for name, values in running.columns().items()}
                 parts.append(
                     pd.DataFrame({"stack": stack, "x_level": x, "y_level": y, "measure": measure} | estimates)
@@ -135,7 +129,6 @@ class Ledger:
 
     def tables(self, spaces: Sequence[str]) -> dict[str, pd.DataFrame]:
         measures = pd.concat([self._rows(space, space) for space in spaces])
-        points = pd.DataFrame(self._drawn, columns=_POINT_COLUMNS)
         partners = [
             (line, stack, partner)
             for line in sorted(self.partners)
@@ -147,6 +140,5 @@ class Ledger:
             "controls": self._rows("control", "full"),
             "partners": pd.DataFrame(partners, columns=["line", "stack", "partner"]),
             "reruns": self._rows("rerun", "tsne"),
-            "points": points.sort_values("line", kind="stable", ignore_index=True),
             "yardsticks": self._yardstick_rows(),
-        }
+        } | self.gallery.tables()

@@ -69,7 +69,7 @@ class _Measurer:
 def measure_all(
     candidates: Sequence[Candidate], supply: Supply, settings: Settings, progress: bool
 ) -> Outcome:
-    """Only the sample's points outlive their batch."""
+    """Only the sample's states outlive their batch."""
     sampled = choose_sample(candidates)
     with (
         progress_bar(
@@ -82,7 +82,7 @@ def measure_all(
         measurer = _Measurer(candidates, settings, done)
         # The sample goes first, because every sentence's control comes from it.
         sample = [sentence for batch in supply(sampled) for sentence in measurer.sound_sentences(batch)]
-        spaces, ledger = Spaces(measurer.depths, settings, sample), Ledger(measurer.depths)
+        spaces, ledger = Spaces(measurer.depths, settings, sample), Ledger(measurer.depths, sampled)
         measurer.measure(sample, spaces, ledger)
         for batch in supply([candidate.line for candidate in candidates if candidate.line not in sampled]):
             measurer.measure(measurer.sound_sentences(batch), spaces, ledger)

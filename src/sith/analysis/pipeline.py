@@ -97,7 +97,7 @@ def analyze(
     corpus = read_corpus(text, column, reference, reference_column, force_output, force_output_column, limit)
     result = assemble(*_run(corpus, options, settings, out, progress), settings)
     if out is not None:
-        announce("Saving the tables and drawing the figures", progress)
+        announce("Saving the tables and drawing the report", progress)
         result.save(out)
     return result
 

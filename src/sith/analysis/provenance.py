@@ -19,6 +19,7 @@ class Provenance:
     fingerprints: dict[str, str | None] = field(default_factory=dict)
     entries: dict[int, Entry] = field(default_factory=dict)  # by line, skipped ones too
     references: dict[int, str] = field(default_factory=dict)
+    cut_from: dict[str, Any] | None = None  # for a model that SITH pruned
     content_tokens: int = 0
     unknown_tokens: int = 0
     warnings: list[str] = field(default_factory=list)

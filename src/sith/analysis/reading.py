@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sith.analysis.provenance import Entry, Provenance
 from sith.corpus.aligning import Corpus
 from sith.errors import SithError
+from sith.lineage import cut_from
 from sith.models.options import ModelOptions
 from sith.rendering.progress import announce
 from sith.states import States
@@ -26,6 +27,7 @@ class Reading:
     def __init__(self, capturer: "Capturer", corpus: Corpus, options: ModelOptions) -> None:
         self._capturer = capturer
         skipped = [*corpus.skipped, *((line, "malformed") for line in capturer.malformed)]
+        depths = {name: stack.depth for name, stack in capturer.stacks.items()}
         asked = {"generate": options.generate, "batch_size": options.batch_size}
         self.provenance = Provenance(
             settings=capturer.description()
@@ -35,6 +37,7 @@ class Reading:
             fingerprints={**capturer.fingerprints(), **corpus.fingerprints},
             entries={line.number: Entry(str(line.text), "", status) for line, status in skipped},
             references={line.number: line.reference for line in corpus.lines if line.reference is not None},
+            cut_from=cut_from(capturer.loaded.name, depths),
             warnings=corpus.warnings + capturer.warnings,
         )
         self.lines = {

@@ -1,16 +1,18 @@
 """`sith.Result` and `sith.load`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from sith.analysis.folder import conform, read_folder, write_folder
 from sith.folders import Folder
+from sith.rendering.page import Charts, Page, Shown
 from sith.tables import Tables
 from sith.wording import bulleted, counted
 
 
-class Result:
+class Result(Shown):
     """What `analyze`, `measure` and `load` return. docs/folder.md describes every column."""
 
     __module__ = "sith"
@@ -60,7 +62,7 @@ class Result:
 
     @property
     def yardsticks(self) -> pd.DataFrame:
-        """CKA and Block Influence between every two levels of a stack."""
+        """CKA, Block Influence and full-space CIO between every two levels of a stack."""
         return self._tables["yardsticks"]
 
     @property
@@ -68,13 +70,26 @@ class Result:
         """Each line's text, output and status."""
         return self._tables["sentences"]
 
+    @property
+    def charts(self) -> Mapping[str, Any]:
+        """Each chart of the report and of `figures/` by its name, as an Altair object."""
+        from sith.analysis.figures import charts  # Charts take a second to import.
+
+        return Charts(charts(self._manifest, self._tables).drawers | self._page().charts.drawers)
+
+    def _page(self) -> Page:
+        from sith.analysis.page import analysis_page
+
+        return analysis_page(self._manifest, self._tables)
+
     def save(self, out: Folder) -> None:
-        """Write the tables and figures to a folder that is new, is empty, or holds this same run."""
-        from sith.analysis.figures import save_figures  # Charts take a second to import.
+        """Write the tables, figures and report to a folder that is new, is empty, or holds this same run."""
+        from sith.analysis.figures import charts
+        from sith.rendering.export import save_report
 
         # The numbers go first, so that no trouble with a figure can lose them.
         folder = write_folder(out, self._manifest, self._tables)
-        save_figures(folder / "figures", self._manifest, self._tables)
+        save_report(folder, self._page(), charts(self._manifest, self._tables))
 
     def __repr__(self) -> str:
         model = self._manifest["settings"].get("model") or "given states"

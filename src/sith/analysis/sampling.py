@@ -1,4 +1,4 @@
-"""The run's sample: the sentences that serve as controls, are projected twice, and can be drawn."""
+"""The run's sample: the sentences that serve as controls and are projected twice."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise

@@ -9,7 +9,7 @@ from sith.analysis.sampling import choose_partner
 from sith.analysis.sentence import Sentence
 from sith.analysis.settings import Settings
 from sith.geometry.coverage import measure_pairs
-from sith.geometry.full import measure_in_full
+from sith.geometry.full import centre_offsets, measure_in_full
 from sith.geometry.projection import to_plane
 from sith.geometry.shadows import random_planes
 from sith.geometry.yardsticks import yardsticks
@@ -29,10 +29,10 @@ class Measured:
     values: dict[str, np.ndarray] = field(default_factory=dict)  # by space
     control: np.ndarray | None = None
     partners: dict[str, Sentence | None] = field(default_factory=dict)  # by stack
-    yardsticks: dict[str, np.ndarray] = field(default_factory=dict)  # by stack
-    # Only the sample has these two.
-    rerun: np.ndarray | None = None
+    yardsticks: dict[str, np.ndarray] = field(default_factory=dict)  # by stack, as BETWEEN_LEVELS
     projections: dict[str, Projections] = field(default_factory=dict)  # by space
+    outside: list[np.ndarray] = field(default_factory=list)  # by pair, each token's novelty
+    rerun: np.ndarray | None = None  # Only the sample has one.
 
 
 def pair_projection(pair: Pair) -> str:
@@ -71,7 +71,7 @@ class Spaces:
             projections |= dict.fromkeys(names, by_level)
         return values, projections
 
-    def _in_full(self, sentence: Sentence, measured: Measured, drawn: bool) -> None:
+    def _in_full(self, sentence: Sentence, measured: Measured) -> None:
         measured.partners = {
             stack: choose_partner(sentence, stack, self._sample) for stack in sentence.stacks
         }
@@ -90,27 +90,24 @@ class Spaces:
                 x, y = place[pair.x], place[pair.y] + shift
                 rows.append((x, y, x if pair.reference == pair.x else y))
         planes = random_planes(nothing.shape[1], [sentence.key, 3])
-        measured.values["full"], measured.control = np.split(
-            measure_in_full(own + borrowed, np.array(rows), planes), 2
-        )
-        if drawn:
-            shadows = {
-                level: points @ planes[:, 0].T for level, points in zip(self._levels, own, strict=True)
-            }
-            measured.projections["full"] = {WHOLE_SENTENCE: shadows}
+        values, outside = measure_in_full(own + borrowed, np.array(rows), planes)
+        measured.values["full"], measured.control = np.split(values, 2)
+        measured.outside = outside[: len(self._pairs)]
+        shadows = {stack: tokens.levels @ planes[:, 0].T for stack, tokens in sentence.stacks.items()}
+        measured.projections["full"] = {
+            WHOLE_SENTENCE: {level: shadows[level.stack][level.number] for level in self._levels}
+        }
 
     def measure(self, sentence: Sentence) -> Measured:
         sampled = any(sentence is member for member in self._sample)
-        measured = Measured(
-            yardsticks={stack: yardsticks(tokens.levels) for stack, tokens in sentence.stacks.items()}
-        )
+        measured = Measured()
+        for stack, tokens in sentence.stacks.items():
+            measured.yardsticks[stack] = np.stack([*yardsticks(tokens.levels), centre_offsets(tokens.levels)])
         for space in self._settings.space:
             if space == "full":
-                self._in_full(sentence, measured, drawn=sampled)
-                continue
-            measured.values[space], projections = self._in_plane(sentence, space)
-            if sampled:
-                measured.projections[space] = projections
+                self._in_full(sentence, measured)
+            else:
+                measured.values[space], measured.projections[space] = self._in_plane(sentence, space)
         if sampled and "tsne" in self._settings.space:
             measured.rerun = self._in_plane(sentence, "tsne", rerun=True)[0]
         return measured

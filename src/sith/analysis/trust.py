@@ -1,13 +1,15 @@
 """Findings on how far the curves can be trusted: controls, other spaces, and a second t-SNE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from sith.analysis.headlines import curve_name
+from sith.rendering.page import CHECK, Finding, Trust
 from sith.statistics import FEWEST_FOR_VERDICT
 from sith.tables import Tables, rows_where
-from sith.views import DIFFERS, EQUALS_CONTROL, LABELS, NO_TREND, NO_VERDICT, NOT_CHECKED
+from sith.views import DIFFERS, EQUALS_CONTROL, LABELS, NO_TREND, NO_VERDICT, NOT_CHECKED, lead_space
 from sith.wording import counted, listed, ranges
 
 _STEADY_CORRELATION = 0.9
@@ -139,9 +141,38 @@ def _stability(stability: pd.DataFrame, trends: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def trust_findings(tables: Tables) -> Iterator[str]:
-    yield from _undecided(tables["trends"], tables["steps"])
-    yield from _controls(tables["control_checks"])
-    yield from _agreement(tables["trends"])
-    yield from _blind_spots(tables["summary"])
-    yield from _stability(tables["stability"], tables["trends"])
+def trust_findings(tables: Tables, spaces: Sequence[str]) -> Iterator[Finding]:
+    trends, lead = tables["trends"], curve_name(lead_space(spaces), "cumulative", "cio")
+    for texts, link, label, reason in (
+        (
+            _undecided(trends, tables["steps"]),
+            lead,
+            "Sample size",
+            "A hull needs three points to have an area.",
+        ),
+        (
+            _controls(tables["control_checks"]),
+            lead,
+            "Control",
+            "Would another sentence give the same figure?",
+        ),
+        (
+            _agreement(trends),
+            curve_name(spaces[0], "cumulative", "cio"),
+            "Other spaces",
+            "Does the trend depend on how one looks?",
+        ),
+        (
+            _blind_spots(tables["summary"]),
+            curve_name(spaces[0], "layerwise", "scar"),
+            "Blind spots",
+            "Can the measure tell layers apart?",
+        ),
+        (
+            _stability(tables["stability"], trends),
+            "tsne-stability",
+            "Rerun",
+            "Does t-SNE give the same values twice?",
+        ),
+    ):
+        yield from (Finding(text, link, Trust(CHECK, label, reason)) for text in texts)

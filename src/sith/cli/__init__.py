@@ -11,6 +11,7 @@ from sith.cli.advise import advise
 from sith.cli.analyze import analyze
 from sith.cli.grid import grid
 from sith.cli.prune import prune
+from sith.cli.report import report
 from sith.cli.reproduce import reproduce
 from sith.cli.train import train
 from sith.wording import printable
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (analyze, advise, prune, train, grid, reproduce):
+for command in (analyze, report, advise, prune, train, grid, reproduce):
     app.command()(command)
 
 

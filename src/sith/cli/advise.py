@@ -4,14 +4,16 @@ from typing import Annotated
 
 import sith
 from sith.cli import options
-from sith.cli.options import flag, option
+from sith.cli.options import flag, option, where_saved
 from sith.models.options import DEFAULT_MODEL
 from sith.wording import printable
 
 
 def advise(
     text: options.Text,
-    out: Annotated[str | None, option("DIR", "Output", "Save the tables and figures in this folder.")] = None,
+    out: Annotated[
+        str | None, option("DIR", "Output", "Save the report, tables and figures in this folder.")
+    ] = None,
     progress: options.Progress = True,
     verify: Annotated[bool, flag("--verify", "Method", "Skip each layer, and measure the damage.")] = False,
     column: options.Column = None,
@@ -39,5 +41,5 @@ def advise(
 
     print_advice(advice.layers, advice.manifest)
     if out:
-        print(f"\nTables and figures are in {printable(out)}")
+        print(where_saved(out, "The tables and figures"))
     print(f"\nTo make that smaller model:\n{printable(advice.command)}")

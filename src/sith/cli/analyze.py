@@ -7,9 +7,8 @@ import typer
 import sith
 from sith.analysis.settings import DEFAULT_MAX_POINTS
 from sith.cli import options
-from sith.cli.options import flag, option
+from sith.cli.options import flag, option, where_saved
 from sith.models.options import DEFAULT_MODEL
-from sith.wording import printable
 
 _TEXT = (
     "Plain lines, CSV, TSV or JSON Lines, gzipped or not; - is standard input. By default, a bundled sample."
@@ -18,7 +17,9 @@ _TEXT = (
 
 def analyze(
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help=_TEXT)] = None,
-    out: Annotated[str | None, option("DIR", "Output", "Save the tables and figures in this folder.")] = None,
+    out: Annotated[
+        str | None, option("DIR", "Output", "Save the report, tables and figures in this folder.")
+    ] = None,
     progress: options.Progress = True,
     column: options.Column = None,
     reference: options.Reference = None,
@@ -81,7 +82,7 @@ def analyze(
 
     print_result(result.manifest, result._tables)
     print(
-        f"\nTables and figures are in {printable(out)}"
+        where_saved(out, "The tables and figures")
         if out
-        else "\nAdd --out DIR to keep the tables and get the figures."
+        else "\nAdd --out DIR to keep the tables, and get the report and the figures."
     )

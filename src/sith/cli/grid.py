@@ -4,9 +4,9 @@ from typing import Annotated
 
 import sith
 from sith.cli import options
-from sith.cli.options import option
+from sith.cli.options import option, where_saved
 from sith.training.presets import DEFAULT_PRESET
-from sith.wording import counted, printable
+from sith.wording import counted
 
 
 def grid(
@@ -38,7 +38,7 @@ def grid(
     from sith.rendering.grid_terminal import print_grid
 
     print_grid(result.depths, result.manifest)
-    print(f"\ngrid.csv, the figures and the models are in {printable(out)}")
+    print(where_saved(out, "grid.csv, the figures and the models"))
     if failed := result.manifest["failed"]:
         raise sith.SithError(
             f"{counted(len(failed), 'cell')} failed; see above. The same command tries again."

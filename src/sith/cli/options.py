@@ -1,8 +1,11 @@
 """Options that mean the same in every command that has them."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+from sith.wording import printable
 
 
 def option(metavar: str, panel: str, text: str, **settings: Any) -> Any:
@@ -11,6 +14,10 @@ def option(metavar: str, panel: str, text: str, **settings: Any) -> Any:
 
 def flag(name: str, panel: str, text: str) -> Any:
     return typer.Option(name, rich_help_panel=panel, help=text)
+
+
+def where_saved(out: str, what: str) -> str:
+    return f"\n{what} are in {printable(out)}\nOpen {printable(str(Path(out) / 'report.html'))} in a browser."
 
 
 Text = Annotated[

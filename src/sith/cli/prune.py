@@ -4,10 +4,9 @@ from typing import Annotated
 
 import sith
 from sith.cli import options
-from sith.cli.options import option
+from sith.cli.options import option, where_saved
 from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
 from sith.models.options import DEFAULT_MODEL
-from sith.wording import printable
 
 
 def prune(
@@ -61,7 +60,7 @@ def prune(
     print_list(console, "Warnings", pruning.warnings)
     if "bleu_signature" in pruning.manifest:
         print_signatures(console, pruning.manifest)
-    print(f"\nThe smaller model is in {printable(out)}")
+    print(where_saved(out, "The smaller model and its card"))
     if pruning.limit_met is False:
         raise sith.SithError(
             "That model misses --max-quality-loss; see above. Prune again with a smaller limit."

@@ -4,9 +4,8 @@ from typing import Annotated
 
 import sith
 from sith.cli import options
-from sith.cli.options import flag, option
+from sith.cli.options import flag, option, where_saved
 from sith.training.presets import DEFAULT_PRESET
-from sith.wording import printable
 
 
 def reproduce(
@@ -34,4 +33,4 @@ def reproduce(
     from sith.rendering.claims_terminal import print_claims
 
     print_claims(result.claims, result.evidence, result.manifest)
-    print(f"\nThe tables, figures, analyses and models are in {printable(out)}")
+    print(where_saved(out, "The tables, figures, analyses and models"))

@@ -22,6 +22,7 @@ from sith.errors import SithError, check_integer, memory_explained
 from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, progress_bar
 from sith.views import Layer
 from sith.wording import bulleted
@@ -46,7 +47,7 @@ _PASSED_ON = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Advice:
+class Advice(Shown):
     """What `advise` returns."""
 
     folder: Path | None
@@ -57,6 +58,11 @@ class Advice:
     command: str
     findings: list[str]
     warnings: list[str]
+
+    def _page(self) -> Page:
+        from sith.depth.pages import advice_page  # Charts take a second to import.
+
+        return advice_page(self.manifest, self.layers, self.cuts)
 
     def __repr__(self) -> str:
         heading = f"SITH advice for {self.manifest['settings']['model']}"
@@ -134,14 +140,13 @@ def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Pat
 
 
 def _save(folder: Path, advice: Advice) -> None:
-    from sith.rendering.advice import advice_charts  # Charts take a second to import.
-    from sith.rendering.export import save_charts
+    from sith.rendering.export import save_report
 
     with ADVICE.claimed(folder, advice.manifest["settings"], advice.manifest["fingerprints"]):
         write_table(folder / "layers.csv", advice.layers)
         write_table(folder / "cuts.csv", advice.cuts)
         write_manifest(folder, advice.manifest)
-        save_charts(folder / "figures", advice_charts(advice.layers, advice.cuts, advice.manifest))
+        save_report(folder, advice._page())
 
 
 def advise(
@@ -205,7 +210,7 @@ def advise(
         "verified": verify,
         "depth": depth,
         "command": _command(arguments, depth, folder),
-        "findings": list(findings(layers, cuts, opened.parent.kind, len(removed))),
+        "findings": [found.text for found in findings(layers, cuts, opened.parent.kind, len(removed))],
         "warnings": opened.warnings,
     }
     advice = Advice(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Finding, Trust
 from sith.statistics import correlation
 from sith.views import ENCODER
 from sith.wording import figure, listed
@@ -11,6 +12,8 @@ from sith.wording import figure, listed
 _FEWEST_LAYERS_TO_CORRELATE = 4
 _USEFUL_CORRELATION = 0.5
 _NAMED_LAYERS = 3
+_MEASURED = Trust(FIRM, "Measured", "Each layer was skipped in turn, on a sample of your text.")
+_GUESSED = Trust(LIMITED, "From geometry alone", "No layer was skipped.")
 
 
 def agreement(layers: pd.DataFrame) -> dict[str, float]:
@@ -45,28 +48,40 @@ def _lowest(layers: pd.DataFrame, column: str) -> str:
     return f"layer{'s' * (len(lowest) > 1)} {listed(lowest)}"
 
 
-def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) -> Iterator[str]:
+def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) -> Iterator[Finding]:
     verified = "damage" in layers
     for stack, own in layers.groupby("stack", sort=False):
         if len(own) > 1:
             damage = f"; the least damage comes from skipping {_lowest(own, 'damage')}" if verified else ""
-            yield f"In the {stack}, the hull changes least at {_lowest(own, 'score')}{damage}."
+            text = f"In the {stack}, the hull changes least at {_lowest(own, 'score')}{damage}."
+            yield Finding(text, "layers", _MEASURED if verified else _GUESSED)
             if verified:
-                yield _prediction(stack, own)
+                yield Finding(
+                    _prediction(stack, own),
+                    "layers",
+                    Trust(CHECK, "Check", "1 is a perfect ranking, and 0 a random one."),
+                )
     if not verified:
-        yield "The scores are a guess at the damage, and on some models a poor one. --verify measures it."
+        text = "The scores are a guess at the damage, and on some models a poor one. --verify measures it."
+        yield Finding(text, "layers", Trust(WEAK, "Not verified"))
     shares = layers.groupby("stack", sort=False)["time_share"]
     each = listed([f"one of the {stack} takes {share:.1%}" for stack, share in shares.mean().items()])
     most = (shares.sum() - shares.mean()).sum()
-    yield (
+    text = (
         f"Layers take {layers['time_share'].sum():.0%} of the time: {each}. Even with one layer left in each "
         f"stack, the model would be only {1 / (1 - most):.1f} times as fast."
     )
+    yield Finding(
+        text, "cuts", Trust(LIMITED, "Estimate", "Timed once, on the machine that gave the advice.")
+    )
     curve = cuts[cuts["order"] == cuts["order"].iloc[-1]].set_index("removed")
     measure = "the distance from the parent's output" if kind == ENCODER else "the loss"
-    yield (
+    text = (
         f"Without the {advised} of {len(layers)} layers that are lowest by {curve['order'].iloc[0]}, the "
         f"model is about {1 / (1 - curve.loc[advised, 'time_saved']):.2f} times as fast, and {measure} goes "
         f"from {figure(curve.loc[0, 'loss'])} to {figure(curve.loc[advised, 'loss'])}. That is before "
         "healing, and `sith prune` chooses the layers with more care."
+    )
+    yield Finding(
+        text, "cuts", Trust(LIMITED, "Before healing", "The loss is measured, and the speed estimated.")
     )

@@ -7,16 +7,8 @@ from sith.corpus.aligning import Corpus, Line
 from sith.depth import samples
 from sith.depth.goal import Goal
 from sith.errors import SithError
-from sith.folders import FolderKind
 from sith.wording import counted
 
-PRUNING = FolderKind(
-    "sith pruning",
-    1,
-    "a SITH pruning",
-    {"settings": dict, "fingerprints": dict, "findings": list, "warnings": list},
-    not_identity={"model", "tokenizer", "device", "dtype"},
-)
 STEP_TOKENS = 768
 
 _FEWEST_LINES = 10

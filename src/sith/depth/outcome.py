@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sith.depth.goal import depth_text, removal_text
+from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Finding, Trust
 from sith.statistics import FEWEST_FOR_VERDICT
 from sith.views import TRANSLATOR, Layer
 from sith.wording import counted, figure, percentage, printable
@@ -29,35 +30,53 @@ def _quality(row: Mapping[str, Any]) -> str:
     )
 
 
-def findings(manifest: Mapping[str, Any]) -> Iterator[str]:
+def _healing(healing: Mapping[str, Any]) -> str:
+    if not healing["steps"]:
+        return "The cut is not healed."
+    if healing["best_epoch"]:
+        return f"Healed for {counted(healing['steps'], 'step')} on {counted(healing['lines'], 'line')}."
+    return "Healing did not lower the validation loss, so the cut is kept as it was."
+
+
+def findings(manifest: Mapping[str, Any]) -> Iterator[Finding]:
     healing, sizes, seconds, judged = (
         manifest[name] for name in ("healing", "parameters", "seconds", "judged")
     )
     translator = manifest["model_kind"] == TRANSLATOR
+    unreferenced = translator and not judged["references"]
+    exact, trust = (
+        Trust(FIRM, "Exact"),
+        Trust(FIRM, "Measured", "On lines that neither the search nor healing saw."),
+    )
+    if judged["lines"] < FEWEST_FOR_VERDICT:
+        trust = Trust(WEAK, "Too few lines", "The intervals are too narrow.")
+    elif unreferenced:
+        trust = Trust(LIMITED, "No references", "A translation unlike the parent's may be just as good.")
     removed = removal_text([Layer(*layer) for layer in manifest["removed"]])
-    yield f"Removed {removed}, which leaves {depth_text(manifest['depths']['after'])}."
-    if not healing["steps"]:
-        yield "The cut is not healed."
-    elif healing["best_epoch"]:
-        yield f"Healed for {counted(healing['steps'], 'step')} on {counted(healing['lines'], 'line')}."
-    else:
-        yield "Healing did not lower the validation loss, so the cut is kept as it was."
-    yield from map(_quality, manifest["quality"])
+    yield Finding(
+        f"Removed {removed}, which leaves {depth_text(manifest['depths']['after'])}.", "kept", exact
+    )
+    yield Finding(_healing(healing), "healing" if healing["steps"] else "gains", exact)
+    yield from (Finding(_quality(row), "gains", trust) for row in manifest["quality"])
     share = sizes["after"] / sizes["before"]
-    yield f"Parameters: {sizes['before']:,} before, {sizes['after']:,} after ({share:.0%})."
-    yield (
+    yield Finding(
+        f"Parameters: {sizes['before']:,} before, {sizes['after']:,} after ({share:.0%}).", "gains", exact
+    )
+    speed = (
         f"Speed: {seconds['before'] / seconds['after']:.2f} times the parent's ({figure(seconds['before'])} "
         f"s against {figure(seconds['after'])} s to {'greedily translate' if translator else 'read'} "
         f"{counted(seconds['texts'], 'line')})."
     )
-    against = ", against the parent's translations since there are no references" * (
-        translator and not judged["references"]
+    yield Finding(
+        speed, "gains", Trust(LIMITED, "One machine", "Other hardware and batch sizes gain more or less.")
     )
-    yield (
+    against = ", against the parent's translations since there are no references" * unreferenced
+    scope = (
         f"Judged on {counted(judged['lines'], 'line')} {'held out ' * judged['held_out']}of "
         f"{judged['text']}{against}, with 95% intervals. The figures hold for text like that; on other text "
         "the loss may be far larger."
     )
+    yield Finding(scope, "gains", Trust(CHECK, "Scope"))
 
 
 def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:

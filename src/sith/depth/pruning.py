@@ -12,11 +12,13 @@ from sith.corpus.reading import Source, is_path
 from sith.depth import outcome
 from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
 from sith.depth.goal import read_goal
-from sith.depth.job import PRUNING, Job
+from sith.depth.job import Job
 from sith.errors import SithError, check_integer, check_rate, memory_explained
 from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
+from sith.lineage import PRUNING
 from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce
 from sith.views import ENCODER, TRANSLATOR, Layer
 from sith.wording import bulleted
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Pruning:
+class Pruning(Shown):
     """What `prune` returns. `folder` is the checkpoint."""
 
     folder: Path
@@ -35,6 +37,11 @@ class Pruning:
     limit_met: bool | None  # on the judging lines; None without a limit
     findings: list[str]
     warnings: list[str]
+
+    def _page(self) -> Page:
+        from sith.depth.pages import pruning_page  # Charts take a second to import.
+
+        return pruning_page(self.manifest)
 
     def __repr__(self) -> str:
         return bulleted(f"SITH pruning in {self.folder}", self.findings, self.warnings)
@@ -90,7 +97,7 @@ def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]
         **judge.signatures,
     )
     manifest.update(
-        findings=list(outcome.findings(manifest)),
+        findings=[finding.text for finding in outcome.findings(manifest)],
         warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
     )
     write_atomically(surgeon.folder / outcome.CARD, outcome.model_card(manifest).encode())
@@ -117,9 +124,13 @@ def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pru
         if not manifest["complete"]:
             _conclude(surgeon, manifest, surgeon.operate(manifest))
     removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
-    return Pruning(
+    pruning = Pruning(
         folder, manifest, removed, manifest["limit_met"], manifest["findings"], manifest["warnings"]
     )
+    from sith.rendering.export import save_report
+
+    save_report(folder, pruning._page(), charts={})  # A checkpoint has no room for loose pictures.
+    return pruning
 
 
 def prune(

@@ -27,7 +27,7 @@ def _changes(levels: np.ndarray) -> np.ndarray:
         return np.full((depth, 1 + len(YARDSTICKS)), np.nan)
     points = unit_length(levels[:, np.linspace(0, tokens - 1, min(tokens, _MOST_TOKENS)).round().astype(int)])
     pairs = np.arange(depth)[:, None] + [0, 1, 1]
-    novelty = measure_in_full(list(points), pairs, None)[:, MEASURES.index("novelty")]
+    novelty = measure_in_full(list(points), pairs, None).values[:, MEASURES.index("novelty")]
     return np.column_stack([novelty, *yardsticks(points).diagonal(1, 1, 2)])
 
 

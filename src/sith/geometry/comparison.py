@@ -56,5 +56,5 @@ def compare(x: Any, y: Any, relative_to: str = "y", seed: int = 0) -> Comparison
         offset, *rest = np.append(measure_pairs(np.concatenate([x, y]), counts, pair), math.nan)
     else:
         planes = random_planes(x.shape[1], seed)
-        offset, *rest = measure_in_full([x - x[0], y - x[0]], np.array([(0, 1, reference)]), planes)[0]
+        offset, *rest = measure_in_full([x - x[0], y - x[0]], np.array([(0, 1, reference)]), planes).values[0]
     return Comparison(math.ldexp(offset, exponent), *map(float, rest))

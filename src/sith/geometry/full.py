@@ -1,11 +1,12 @@
 """The `full` space: hulls compared in all of a model's dimensions."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from sith.geometry.jit import kernel
-from sith.geometry.novelty import mean_distance
+from sith.geometry.novelty import hull_distances
 from sith.geometry.points import first_copies, squared_lengths
 from sith.geometry.shadows import cast, coverage_ratios
 
@@ -17,6 +18,7 @@ def _offsets_and_novelty(
     copies: np.ndarray,
     pairs: np.ndarray,
     measures: np.ndarray,
+    outside: np.ndarray,
 ) -> None:
     """`points` are each set's distinct points, and `copies` says how often each one occurs in it."""
     sets, width = len(starts) - 1, points.shape[1]
@@ -46,7 +48,12 @@ def _offsets_and_novelty(
                 aims, lengths = np.dot(targets, vertices.T), squared_lengths(targets)
                 aims /= spread
                 lengths /= spread
-                measures[row, 4] = mean_distance(gram, aims, lengths, copies[starts[y] : starts[y + 1]])
+                hull_distances(gram, aims, lengths, outside[row])
+                total = weight = 0.0
+                for point in range(len(targets)):
+                    total += copies[starts[y] + point] * outside[row, point]
+                    weight += copies[starts[y] + point]
+                measures[row, 4] = total / weight
 
 
 @kernel()
@@ -70,8 +77,26 @@ def _spread(gram: np.ndarray, copies: np.ndarray) -> float:
     return squares / count - products / count**2
 
 
-def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.ndarray | None) -> np.ndarray:
-    """CIO, SCDR, SCPR, SCAR and novelty, as (pairs, 5), for (n, d) point sets.
+def centre_offsets(levels: np.ndarray) -> np.ndarray:
+    """CIO between every two levels, as (levels, levels), of (levels, tokens, d) states."""
+    count, tokens, _ = levels.shape
+    if tokens == 0:
+        return np.full((count, count), np.nan)
+    points = levels.reshape(count * tokens, -1).astype(np.float64)
+    distinct = np.zeros((count, 1, tokens))
+    keys = np.arange(count).repeat(tokens) * len(points) + first_copies(points)
+    distinct.flat[np.unique(keys, return_index=True)[1]] = 1
+    centres = (distinct @ points.reshape(levels.shape))[:, 0] / distinct.sum(axis=2)
+    return np.sqrt([squared_lengths(centres - centre) for centre in centres])
+
+
+class FullMeasures(NamedTuple):
+    values: np.ndarray  # (pairs, 5): CIO, SCDR, SCPR, SCAR and novelty
+    outside: list[np.ndarray]  # for each pair, the novelty of each point of Y
+
+
+def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.ndarray | None) -> FullMeasures:
+    """Compare pairs of (n, d) point sets.
 
     A row of `pairs` numbers X, Y, and the one of the two that the ratios divide by. Without `planes`,
     the ratios are NaN.
@@ -79,7 +104,9 @@ def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.nd
     points = np.concatenate(sets, dtype=np.float64)
     owners = np.repeat(np.arange(len(sets)), [len(part) for part in sets])
     originals = first_copies(points)
-    _, distinct, copies = np.unique(owners * len(points) + originals, return_index=True, return_counts=True)
+    _, distinct, places, copies = np.unique(
+        owners * len(points) + originals, return_index=True, return_inverse=True, return_counts=True
+    )
     repeats = (originals != np.arange(len(points))).any()
     starts = np.searchsorted(owners[distinct], np.arange(len(sets) + 1))
 
@@ -91,7 +118,12 @@ def measure_in_full(sets: Sequence[np.ndarray], pairs: np.ndarray, planes: np.nd
         # Equal points must cast equal shadows, which a matrix product does not promise.
         shadows = shadows[originals[distinct]] if repeats else shadows
         measures[:, 1:4] = coverage_ratios(shadows, starts, np.column_stack([reference, x + y - reference]))
+    outside = np.full((len(pairs), max(map(len, sets))), np.nan)
     _offsets_and_novelty(
-        points[distinct] if repeats else points, starts, copies.astype(np.float64), pairs, measures
+        points[distinct] if repeats else points, starts, copies.astype(np.float64), pairs, measures, outside
     )
-    return measures
+    within, bounds = places - starts[owners], np.searchsorted(owners, np.arange(len(sets) + 1)).tolist()
+    return FullMeasures(
+        measures,
+        [row[within[bounds[own] : bounds[own + 1]]] for row, own in zip(outside, y.tolist(), strict=True)],
+    )

@@ -89,19 +89,17 @@ def _settle(
 
 
 @kernel(fastmath=_REORDER_SUMS)
-def mean_distance(
-    gram: np.ndarray, aims: np.ndarray, squared_lengths: np.ndarray, copies: np.ndarray
-) -> float:
-    """The mean distance from m points to the hull of n vertices, whose mean squared length is about 1.
+def hull_distances(
+    gram: np.ndarray, aims: np.ndarray, squared_lengths: np.ndarray, distances: np.ndarray
+) -> None:
+    """Write each of m points' distance to the hull of n vertices, whose mean squared length is about 1.
 
     `gram` (n, n) holds the vertices' inner products, and `aims` (m, n) those of the points with the vertices.
-    Each point counts as often as `copies` says.
     """
     count = len(gram)
     corral = np.empty(count, np.int64)
     factor, solved = np.empty((count, count)), np.empty((2, count))
     weights, trial, slope = np.empty(count), np.empty(count), np.empty(count)
-    total = 0.0
     for point in range(len(aims)):
         aim = aims[point]
         vertex = 0
@@ -133,5 +131,4 @@ def mean_distance(
             # Every true round comes closer, so one that does not has met the limit of the arithmetic.
             if least >= level - noise / 10 or squared >= before:
                 break
-        total += copies[point] * math.sqrt(squared) if squared > noise else 0.0
-    return total / copies.sum()
+        distances[point] = math.sqrt(squared) if squared > noise else 0.0

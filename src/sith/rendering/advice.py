@@ -1,12 +1,13 @@
 """The advice's figures: each layer's score and damage, and the loss as layers go."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from sith.rendering.glossary import explained
 from sith.rendering.style import BLUE, ORANGE, STACK_COLOURS, Chart, chart_of, finished, panel_title
 from sith.views import ENCODER
 from sith.wording import counted
@@ -36,7 +37,7 @@ def _bars(layers: pd.DataFrame, stack: str, column: str) -> Chart:
     )
 
 
-def _cuts_chart(cuts: pd.DataFrame, encoder: bool) -> Chart:
+def _cuts_panels(cuts: pd.DataFrame, encoder: bool) -> Chart:
     rows = cuts.assign(speed=1 / (1 - cuts["time_saved"]), order="lowest " + cuts["order"] + " first")
     colour = alt.Color(
         "order:N", title=None, scale=alt.Scale(domain=list(rows["order"].unique()), range=[BLUE, ORANGE])
@@ -62,16 +63,24 @@ def _cuts_chart(cuts: pd.DataFrame, encoder: bool) -> Chart:
     )
 
 
-def advice_charts(
-    layers: pd.DataFrame, cuts: pd.DataFrame, manifest: Mapping[str, Any]
-) -> Iterator[tuple[str, Chart]]:
-    layers, cuts = (table.replace([np.inf, -np.inf], np.nan) for table in (layers, cuts))
-    origin = f"{manifest['settings']['model']}, on {counted(manifest['lines'], 'line')}."
+def _origin(manifest: Mapping[str, Any]) -> str:
+    return f"{manifest['settings']['model']}, on {counted(manifest['lines'], 'line')}."
+
+
+def layers_chart(layers: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
     rows = [
         alt.hconcat(*(_bars(own, stack, column) for column in _TITLES if column in own), spacing=20)
-        for stack, own in layers.groupby("stack", sort=False)
+        for stack, own in layers.replace([np.inf, -np.inf], np.nan).groupby("stack", sort=False)
     ]
-    notes = [origin, "Lower means easier to do without."]
-    yield "layers", finished(alt.vconcat(*rows, spacing=20), "What each layer is worth", notes)
-    chart = _cuts_chart(cuts, manifest["model_kind"] == ENCODER)
-    yield "cuts", finished(chart, "Quality against layers removed", [origin, "Before any healing."])
+    notes = [
+        f"{_origin(manifest)} Lower means easier to do without.",
+        "Hull score: how far a layer's output lands outside the hull of its input.",
+        explained("block_influence"),
+        *["Damage: the rise in loss without the layer."] * ("damage" in layers),
+    ]
+    return finished(alt.vconcat(*rows, spacing=20), "What each layer is worth", notes)
+
+
+def cuts_chart(cuts: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
+    chart = _cuts_panels(cuts, manifest["model_kind"] == ENCODER)
+    return finished(chart, "Quality against layers removed", [_origin(manifest), "Before any healing."])

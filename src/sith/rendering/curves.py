@@ -6,12 +6,23 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from sith.rendering.style import GREY, STACK_COLOURS, Chart, chart_of, finished, panel_title
+from sith.rendering.glossary import SPACES, explained
+from sith.rendering.style import (
+    GREY,
+    STACK_COLOURS,
+    Chart,
+    chart_of,
+    finished,
+    layer_ticks,
+    number_tips,
+    panel_title,
+)
 from sith.tables import Tables, rows_where, yardstick_curve
 from sith.views import (
     EQUALS_CONTROL,
     LABELS,
     RATIOS,
+    YARDSTICKS,
     Depths,
     first_ranked_layer,
     level_name,
@@ -23,16 +34,17 @@ from sith.wording import counted, ranges
 
 _WIDTH, _DEEP_WIDTH, _HEIGHT = 150, 220, 125
 _MOST_MARKED_LAYERS = 32
-_MOST_TICKS = 8
-_QUESTIONS = {"cumulative": "What stacking does", "layerwise": "What each layer adds"}
+QUESTIONS = {"cumulative": "What stacking does", "layerwise": "What each layer adds"}
 
 
-def _ticks(depth: int) -> list[int]:
-    step = next(step for step in (1, 2, 5, 10, 20, 50, 100, depth) if depth <= step * _MOST_TICKS)
-    return sorted({1, *range(step, depth + 1, step)})
+def large_panel(panels: int) -> dict[str, int]:
+    """The size of each, where one measure has a whole figure."""
+    return {"width": 800 // panels, "height": 220}
 
 
-def _curve(rows: pd.DataFrame, stack: str, ratio: bool, title: Any) -> Chart:
+def _curve(
+    rows: pd.DataFrame, stack: str, ratio: bool, title: Any, size: dict[str, int] | None = None
+) -> Chart:
     """`rows` has `layer`, `mean`, `low` and `high`, and may have `control`."""
     depth, colour = int(rows["layer"].max()), STACK_COLOURS[stack]
     marked = depth <= _MOST_MARKED_LAYERS
@@ -40,16 +52,18 @@ def _curve(rows: pd.DataFrame, stack: str, ratio: bool, title: Any) -> Chart:
         "layer:Q",
         title=f"{stack} layer",
         scale=alt.Scale(domain=[1, depth], nice=False, padding=7),
-        axis=alt.Axis(values=_ticks(depth), format="d", grid=False, labelOverlap=False),
+        axis=alt.Axis(values=layer_ticks(depth), format="d", grid=False, labelOverlap=False),
     )
     # Ratios keep their whole range and distances their zero, so that a flat curve looks flat.
-    scale = alt.Scale(domain=[0, 1]) if ratio else alt.Scale(zero=True, nice=5)
+    scale = alt.Scale(domain=[0, 1]) if ratio or rows["mean"].isna().all() else alt.Scale(zero=True, nice=5)
 
     def y(column: str) -> Any:
         return alt.Y(f"{column}:Q", title=None, scale=scale, axis=alt.Axis(tickCount=5))
 
     base = chart_of(rows.filter(["layer", "mean", "low", "high", "control"])).encode(x=x)
-    layers = [base.mark_area(color=colour, opacity=0.25, clip=True).encode(y=y("low"), y2="high:Q")]
+    layers = []
+    if rows["low"].notna().any():
+        layers.append(base.mark_area(color=colour, opacity=0.25, clip=True).encode(y=y("low"), y2="high:Q"))
     if "control" in rows and rows["control"].notna().any():
         point = {"color": GREY, "size": 18} if depth == 1 else False
         layers.append(
@@ -57,7 +71,13 @@ def _curve(rows: pd.DataFrame, stack: str, ratio: bool, title: Any) -> Chart:
         )
     point = {"color": colour, "size": 22 if depth <= 12 else 10} if marked else False
     layers.append(base.mark_line(color=colour, strokeWidth=1.5, point=point).encode(y=y("mean")))
-    return alt.layer(*layers, title=title, width=_WIDTH if depth <= 16 else _DEEP_WIDTH, height=_HEIGHT)
+    size = size or {"width": _WIDTH if depth <= 16 else _DEEP_WIDTH, "height": _HEIGHT}
+    # An unseen column for each layer, so that the pointer need not hit the line.
+    tips = number_tips("layer", *rows.filter(["mean", "low", "high", "control"]).dropna(axis=1, how="all"))
+    layers.append(
+        base.mark_rule(color=GREY, opacity=0, strokeWidth=min(size["width"] / depth, 40)).encode(tooltip=tips)
+    )
+    return alt.layer(*layers, title=title, **size)
 
 
 def _verdicts(tables: Tables, space: str, view: str, stack: str, measure: str) -> list[str]:
@@ -96,14 +116,14 @@ def _row_title(depths: Depths, view: str, stack: str) -> str:
     return f"{stack.title()}: each layer's output against its input{aside}"
 
 
-def _method_note(manifest: Mapping[str, Any]) -> str:
+def method_note(manifest: Mapping[str, Any], bands: bool = True) -> str:
     model, counts = manifest["settings"].get("model"), manifest["counts"]
     capped = (
         f" Long texts are sampled to {manifest['method']['token_cap']} tokens." if counts["capped"] else ""
     )
     return (
-        f"{f'{model}. ' if model else ''}Means of {counted(counts['measured'], 'sentence')}, with 95% "
-        f"bands.{capped}"
+        f"Means of {counted(counts['measured'], 'sentence')}{f' in {model}' if model else ''}"
+        f"{', with 95% bands' * bands}.{capped}"
     )
 
 
@@ -139,23 +159,42 @@ def curves_chart(manifest: Mapping[str, Any], tables: Tables, space: str, view: 
         "area that overlaps."
     )
     notes = [
-        _method_note(manifest) + control,
+        method_note(manifest) + control,
         key + (" Novelty: how far points land outside it." if space == "full" else ""),
     ]
-    return finished(_stacked(rows), f"{_QUESTIONS[view]}, in the {LABELS[space]}", notes)
+    return finished(_stacked(rows), f"{QUESTIONS[view]}, in the {LABELS[space]}", notes)
 
 
-def yardsticks_chart(manifest: Mapping[str, Any], tables: Tables, space: str) -> Chart:
-    depths, rows = manifest["depths"], {}
+def measure_chart(manifest: Mapping[str, Any], tables: Tables, space: str, view: str, measure: str) -> Chart:
+    depths = manifest["depths"]
+    panels = []
     for stack in depths:
-        hulls = rows_where(tables["summary"], space=space, view="layerwise", stack=stack).drop(
-            columns="control"
+        crosses = first_ranked_layer(depths, stack) > 1
+        start = "the encoder's output" if crosses else "its input"
+        against = start if view == "cumulative" else "the layer below"
+        verdicts = "; ".join(filter(str.strip, _verdicts(tables, space, view, stack, measure)))
+        rows = rows_where(tables["summary"], space=space, view=view, stack=stack, measure=measure)
+        title = panel_title(f"{stack.title()}, against {against}", [verdicts or " "])
+        panels.append(_curve(rows, stack, measure in RATIOS, title, large_panel(len(depths))))
+    notes = [f"{explained(measure)} {SPACES[space]}", method_note(manifest)]
+    if space == "full" and len(tables["partners"]):
+        notes.append(
+            "Dashed: the control, which swaps in another sentence. Only the gap to it is about meaning."
         )
-        hulls = hulls.copy()
+    if view == "layerwise" and len(depths) == 2:
+        notes.append("Decoder layer 1 is against the encoder's output, so its jump is built in.")
+    title = f"{QUESTIONS[view]}: {LABELS[measure]} in the {LABELS[space]}"
+    return finished(alt.hconcat(*panels, spacing=24), title, notes)
+
+
+def yardstick_rows(manifest: Mapping[str, Any], tables: Tables, space: str) -> pd.DataFrame:
+    """Each layer's output against its input, by every measure of distance. Higher means more change."""
+    depths, parts = manifest["depths"], []
+    for stack in depths:
+        hulls = rows_where(tables["summary"], space=space, view="layerwise", stack=stack).copy()
         hulls.loc[hulls["layer"] < first_ranked_layer(depths, stack), ["mean", "low", "high"]] = float("nan")
         cka, influence = (
-            yardstick_curve(tables["yardsticks"], "layerwise", stack, name)
-            for name in ("cka", "block_influence")
+            yardstick_curve(tables["yardsticks"], "layerwise", stack, name) for name in YARDSTICKS
         )
         curves = {
             f"{LABELS[name]} ({LABELS[space]})": rows_where(hulls, measure=name)
@@ -165,10 +204,20 @@ def yardsticks_chart(manifest: Mapping[str, Any], tables: Tables, space: str) ->
             "1 - CKA": cka.assign(mean=1 - cka["mean"], low=1 - cka["high"], high=1 - cka["low"]),
             LABELS["block_influence"]: influence,
         }
-        rows[stack.title()] = [
-            _curve(curve, stack, ratio=False, title=panel_title(name)) for name, curve in curves.items()
+        parts += [curve.assign(measure=name) for name, curve in curves.items()]
+    return pd.concat(parts, ignore_index=True)[["stack", "measure", "layer", "mean", "low", "high"]]
+
+
+def yardsticks_chart(manifest: Mapping[str, Any], tables: Tables, space: str) -> Chart:
+    rows = {
+        stack.title(): [
+            _curve(curve, stack, ratio=False, title=panel_title(name))
+            for name, curve in own.groupby("measure", sort=False)
         ]
-    notes = [_method_note(manifest), "Each layer's output against its input; higher means more change."]
-    if len(depths) == 2:
+        for stack, own in yardstick_rows(manifest, tables, space).groupby("stack", sort=False)
+    }
+    notes = [method_note(manifest), "Each layer's output against its input; higher means more change."]
+    if len(manifest["depths"]) == 2:
         notes[-1] += " The hulls' decoder layer 1 compares two stacks, and is left out."
+    notes += map(explained, YARDSTICKS)
     return finished(_stacked(rows), "Hull measures beside CKA and Block Influence", notes)

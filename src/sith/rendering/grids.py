@@ -1,6 +1,6 @@
 """A depth grid: BLEU by depth, and against decoding time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import altair as alt
@@ -17,7 +17,7 @@ def heat_map(depths: pd.DataFrame, estimated: bool = False) -> Chart:
     low, high = depths["bleu"].min(), depths["bleu"].max()
     rows = depths.assign(
         label=[f"{'~' * estimated}{bleu:.1f}" for bleu in depths["bleu"]],
-        ink=["white" if bleu > low + 0.6 * (high - low) else INK for bleu in depths["bleu"]],
+        ink=["white" if bleu > low + 0.6 * (high - low) else "black" for bleu in depths["bleu"]],
     )
     axis = {"labelAngle": 0, "ticks": False, "domain": False, "labelPadding": 6, "labelFontSize": 11}
     place = {
@@ -105,8 +105,3 @@ def speed_chart(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
         "The line joins the depths (encoder+decoder) that no quicker one beats.",
     ]
     return finished(chart, "Quality against decoding time", notes)
-
-
-def grid_charts(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Iterator[tuple[str, Chart]]:
-    yield "bleu", bleu_map(depths, manifest)
-    yield "speed", speed_chart(depths, manifest)

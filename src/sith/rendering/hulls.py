@@ -48,6 +48,10 @@ def _numbers(values: Mapping[str, float], gap: str) -> str:
     )
 
 
+def token_label(token: str) -> str:
+    return "(space)" if token in _BARE_SPACES else shortened(token, _LONGEST_LABEL)
+
+
 def _label(canvas: Canvas, drawing: Drawing, frame: Frame) -> None:
     chosen = []
     for hull, colour in ((drawing.x, BLUE), (drawing.y, ORANGE)):
@@ -58,9 +62,7 @@ def _label(canvas: Canvas, drawing: Drawing, frame: Frame) -> None:
             (*hull.points[index], hull.tokens[index]): index for index in np.argsort(inner, kind="stable")
         }
         for index in list(distinct.values())[:_MOST_LABELS]:
-            token = hull.tokens[index]
-            label = "(space)" if token in _BARE_SPACES else shortened(token, _LONGEST_LABEL)
-            chosen.append((frame(hull.points[index]), label, colour))
+            chosen.append((frame(hull.points[index]), token_label(hull.tokens[index]), colour))
     if not chosen:
         return
     points, labels, colours = zip(*chosen, strict=True)

@@ -1,6 +1,7 @@
 """One t-SNE run against another."""
 
 import altair as alt
+import pandas as pd
 
 from sith.rendering.style import GREY, STACK_COLOURS, Chart, chart_of, finished, panel_title
 from sith.tables import Tables, rows_where
@@ -8,14 +9,20 @@ from sith.views import LABELS, measures_in
 from sith.wording import counted
 
 _SIDE = 170
-_MOST_DOTS = 800
+_MOST_DOTS = 500
+
+
+def both_runs(tables: Tables) -> pd.DataFrame:
+    """The pairs of levels that get a dot."""
+    keys = ["line", "view", "stack", "layer"]
+    first, second = (rows_where(tables[name], space="tsne") for name in ("measures", "reruns"))
+    columns = [*keys, *measures_in("tsne")]
+    both = first[columns].merge(second[columns], on=keys, suffixes=("_first", "_second"))
+    return both.sample(min(len(both), _MOST_DOTS), random_state=0).sort_index()
 
 
 def stability_chart(tables: Tables) -> Chart:
-    keys = ["line", "space", "view", "stack", "layer"]
-    both = tables["reruns"].merge(tables["measures"], on=keys, suffixes=("_second", "_first"))
-    sentences = both["line"].nunique()
-    both = both.sample(min(len(both), _MOST_DOTS), random_state=0)
+    both, sentences = both_runs(tables), tables["reruns"]["line"].nunique()
     stacks = [stack for stack in STACK_COLOURS if stack in set(both["stack"])]
     colour = alt.Color(
         "stack:N",
@@ -39,7 +46,7 @@ def stability_chart(tables: Tables) -> Chart:
         diagonal = chart_of([{"first": end, "second": end} for end in (0, top)]).mark_line(
             color=GREY, strokeWidth=1
         )
-        cloud = chart_of(dots).mark_circle(size=10, opacity=0.45).encode(color=colour, **place)
+        cloud = chart_of(dots).mark_circle(size=10, opacity=0.45, aria=False).encode(color=colour, **place)
         correlations = rows_where(tables["stability"], measure=measure)["correlation"].dropna()
         bounds = dict.fromkeys(f"{value:.2f}" for value in (correlations.min(), correlations.max()))
         notes = [f"within a layer, r = {' to '.join(bounds)}"] if len(correlations) else []

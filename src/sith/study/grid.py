@@ -12,6 +12,7 @@ from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
 from sith.folders import Folder, as_path, write_manifest
 from sith.ranges import Layers, layer_counts
+from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
 from sith.study.choice import choose
@@ -24,7 +25,7 @@ from sith.wording import bulleted, counted, listed
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Grid:
+class Grid(Shown):
     """What `grid` returns. It covers every cell in the folder, whichever run made it."""
 
     folder: Path
@@ -35,6 +36,11 @@ class Grid:
     best: Depth  # on the validation text
     findings: list[str]
     warnings: list[str]
+
+    def _page(self) -> Page:
+        from sith.study.pages import grid_page  # Charts take a second to import.
+
+        return grid_page(self.manifest, self.depths)
 
     def __repr__(self) -> str:
         return bulleted(f"SITH grid in {self.folder}", self.findings, self.warnings)
@@ -64,8 +70,7 @@ def _conclude(
     scores: dict[Cell, Scores],
     failures: dict[Cell, str],
 ) -> Grid:
-    from sith.rendering.export import save_charts  # Charts take a second to import.
-    from sith.rendering.grids import grid_charts
+    from sith.rendering.export import save_report
 
     choice, notes = choose(scores), scores[min(scores)].notes
     manifest.update(
@@ -80,8 +85,7 @@ def _conclude(
         warnings=text.warnings + notes["warnings"] + choice.warnings + _failure_notes(failures),
     )
     write_manifest(folder, manifest)
-    save_charts(folder / "figures", grid_charts(choice.depths, manifest))
-    return Grid(
+    result = Grid(
         folder,
         manifest,
         grid_table(scores),
@@ -91,6 +95,8 @@ def _conclude(
         choice.findings,
         manifest["warnings"],
     )
+    save_report(folder, result._page())
+    return result
 
 
 def run_grid(

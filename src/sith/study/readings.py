@@ -28,7 +28,7 @@ READINGS = (*_OPTIONS, *UNTRAINED.values())
 Readings = dict[tuple[str, str], Result]  # by reading and year
 
 
-def _place(folder: Path, reading: str, year: str) -> Path:
+def reading_folder(folder: Path, reading: str, year: str) -> Path:
     return folder / f"{reading.replace(',', '').replace(' ', '-')}-{year}"
 
 
@@ -37,7 +37,7 @@ def _is_done(place: Path) -> bool:
 
 
 def are_done(folder: Path) -> bool:
-    return _is_done(_place(folder, READINGS[-1], MAIN_YEAR))
+    return _is_done(reading_folder(folder, READINGS[-1], MAIN_YEAR))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Analyst:
     progress: bool
 
     def _read(self, reading: str, year: str, options: dict[str, Any]) -> tuple[tuple[str, str], Result]:
-        place = _place(self.folder, reading, year)
+        place = reading_folder(self.folder, reading, year)
         # With other text, `analyze` refuses the folder and says why.
         if not (_is_done(place) and load(place).sentences["text"].tolist() == options["text"]):
             tell(f"Analysing {self.folder.name} {year}: {reading}", self.progress)

@@ -11,6 +11,7 @@ import pandas as pd
 from sith.errors import SithError, check_choice, check_integer, first_line
 from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
+from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study import multi30k
 from sith.study.cells import GRID
@@ -34,7 +35,7 @@ REPRODUCTION = FolderKind(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Reproduction:
+class Reproduction(Shown):
     """What `reproduce` returns."""
 
     folder: Path
@@ -43,6 +44,11 @@ class Reproduction:
     evidence: pd.DataFrame  # evidence.csv
     findings: list[str]
     warnings: list[str]
+
+    def _page(self) -> Page:
+        from sith.study.pages import reproduction_page  # Charts take a second to import.
+
+        return reproduction_page(self.folder, self.manifest, self.claims, self.evidence)
 
     def __repr__(self) -> str:
         verdicts = [f"Claim {row.claim}, {row.verdict}: {row.text}" for row in self.claims.itertuples()]
@@ -111,10 +117,11 @@ def _conclude(
         complete=True, pairs=list(studies), findings=findings(studies, evidence), warnings=warnings
     )
     write_manifest(folder, manifest)
-    from sith.study.figures import save_figures  # Charts take a second to import.
+    from sith.rendering.export import save_report
 
-    save_figures(folder / "figures", studies)
-    return Reproduction(folder, manifest, claims, evidence, manifest["findings"], warnings)
+    result = Reproduction(folder, manifest, claims, evidence, manifest["findings"], warnings)
+    save_report(folder, result._page())
+    return result
 
 
 def reproduce(

@@ -1,0 +1,139 @@
+"""The report of one analysis."""
+
+import shlex
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from sith.analysis.explorer import explorer_data
+from sith.analysis.figures import charts
+from sith.analysis.findings import findings
+from sith.analysis.headlines import curve_name, first_to_go
+from sith.rendering.curves import measure_chart, yardstick_rows
+from sith.rendering.glossary import HULLS
+from sith.rendering.levels import MAPPED_MEASURES
+from sith.rendering.page import CHECK, Figure, Page, Section, about
+from sith.rendering.stability import both_runs
+from sith.tables import Tables, rows_where
+from sith.views import LABELS, lead_first, measures_in
+from sith.wording import counted, layers_in
+
+VIEW_SECTIONS: dict[str, dict[str, Any]] = {
+    "cumulative": {
+        "name": "stacking",
+        "title": "1. What does stacking layers do?",
+        "short_title": "1. Stacking",
+        "intro": "Each layer's hull is compared with the one that its stack starts from. A rising distance, "
+        "or a falling overlap, means that the layers carry the sentence further and further from there.",
+    },
+    "layerwise": {
+        "name": "layers",
+        "title": "2. What does each layer add?",
+        "short_title": "2. Each layer",
+        "intro": "Each layer's hull is compared with the one just below it. A layer with a small distance "
+        "and a large overlap leaves the sentence much as it found it.",
+    },
+}
+
+
+def model_name(manifest: Mapping[str, Any]) -> str:
+    return str(manifest["settings"].get("model") or "Given states")
+
+
+def facts(manifest: Mapping[str, Any]) -> dict[str, str]:
+    settings = manifest["settings"]
+    source = f" of {settings['text']}" if settings.get("text") else ""
+    known = {
+        "Layers": layers_in(manifest["depths"]),
+        "Text": counted(manifest["counts"]["measured"], "sentence") + source,
+        "Task": " to ".join(filter(None, map(settings.get, ("source_lang", "target_lang")))),
+        "Method": "as published" * settings["as_published"],
+    }
+    return {name: value for name, value in known.items() if value}
+
+
+def _curves(manifest: Mapping[str, Any], tables: Tables, view: str) -> list[Figure]:
+    return [
+        Figure(
+            curve_name(space, view, measure),
+            partial(measure_chart, manifest, tables, space, view, measure),
+            rows_where(tables["summary"], space=space, view=view, measure=measure),
+            {"Measure": LABELS[measure], "Space": LABELS[space]},
+        )
+        for space in lead_first(manifest["settings"]["space"])
+        for measure in measures_in(space)
+    ]
+
+
+def _advice_command(settings: Mapping[str, Any]) -> str:
+    if not settings.get("model"):
+        return ""
+    return shlex.join(["sith", "advise", "TEXT", "--model", settings["model"], "--verify"])
+
+
+def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
+    settings, found, drawers = (
+        manifest["settings"],
+        list(findings(manifest, tables)),
+        charts(manifest, tables).drawers,
+    )
+
+    def figure(name: str, table: pd.DataFrame, **choices: str) -> Figure:
+        return Figure(name, drawers[name], table, choices)
+
+    maps = [
+        figure(
+            f"levels-{measure}", rows_where(tables["yardsticks"], measure=measure), Measure=LABELS[measure]
+        )
+        for measure in MAPPED_MEASURES
+    ]
+    checks = [[figure("yardsticks", yardstick_rows(manifest, tables, lead_first(settings["space"])[0]))]]
+    if "tsne-stability" in drawers:
+        checks.append([figure("tsne-stability", both_runs(tables))])
+    signatures = {name: value for name, value in (manifest["quality"] or {}).items() if "signature" in name}
+    sections = [
+        *(
+            Section(**words, panels=[_curves(manifest, tables, view)])
+            for view, words in VIEW_SECTIONS.items()
+        ),
+        Section(
+            "depth",
+            "3. How many layers are needed?",
+            "Layers whose outputs are nearly alike are the first to try without. That is geometry, and no "
+            "proof: a layer that moves little may still matter. `sith advise --verify` skips each one and "
+            "measures the damage.",
+            [maps],
+            command=_advice_command(settings),
+            short_title="3. Depth",
+        ),
+        Section(
+            "explorer",
+            "The hulls of one sentence",
+            "Each mark is a token. Play through the layers to see the new hull move over the old one.",
+            short_title="Explorer",
+            explorer=partial(explorer_data, manifest, tables),
+        ),
+        Section(
+            "trust",
+            "How far can this be trusted?",
+            "The bands cover the choice of sentences. These checks cover the method itself.",
+            checks,
+            [finding for finding in found if finding.trust.level == CHECK],
+            short_title="Checks",
+        ),
+        about(settings | signatures | manifest["versions"]),
+    ]
+    return Page(
+        "What does each layer do to meaning?",
+        model_name(manifest),
+        facts(manifest),
+        HULLS,
+        [
+            *(finding for finding in found if finding.trust.level != CHECK),
+            *first_to_go(tables["summary"], manifest["depths"]),
+        ],
+        manifest["warnings"],
+        sections,
+    )

@@ -1,0 +1,40 @@
+"""`sith report`."""
+
+from typing import Annotated
+
+import typer
+
+import sith
+from sith.cli.options import option
+from sith.wording import printable
+
+
+def report(
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="DIR...", help="A folder that SITH wrote, or several analyses to compare."),
+    ],
+    label: Annotated[
+        list[str] | None,
+        option("NAME", "Output", "A name for each folder, in order. By default, the folder's."),
+    ] = None,
+    out: Annotated[
+        str | None,
+        option(
+            "FILE",
+            "Output",
+            "An .html page, or a comparison's figure as .svg, .pdf or .png. By default, DIR/report.html or "
+            "comparison.html.",
+        ),
+    ] = None,
+) -> None:
+    """Draw a folder's report again, or lay several analyses side by side."""
+    result = sith.report(*runs, label=label or None, out=out)
+    if len(runs) > 1:
+        from sith.rendering.console import plain_console, print_list
+
+        console = plain_console()
+        print_list(console, "Findings", result.findings)
+        print_list(console, "Warnings", result.warnings)
+        print()
+    print(f"Wrote {printable(str(result.path))}")

@@ -1,0 +1,101 @@
+"""The reports of `advise` and `prune`."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from sith.depth import advice_findings, outcome
+from sith.lineage import kept_layers
+from sith.rendering.advice import cuts_chart, layers_chart
+from sith.rendering.glossary import HULLS
+from sith.rendering.page import Figure, Page, Section, about
+from sith.rendering.pruning import gains_chart, healing_chart, kept_chart
+from sith.wording import counted, layers_in
+
+_MODELS = {"before": "parent", "after": "pruned"}
+
+
+def advice_page(manifest: Mapping[str, Any], layers: pd.DataFrame, cuts: pd.DataFrame) -> Page:
+    settings, removed = manifest["settings"], len(layers) - sum(manifest["depth"].values())
+    depths = layers.groupby("stack", sort=False).size().to_dict()
+    return Page(
+        "Which layers can go?",
+        settings["model"],
+        {
+            "Layers": layers_in(depths),
+            "Text": f"{counted(manifest['lines'], 'line')} of {settings['text']}",
+            "Depth to try": layers_in(manifest["depth"]),
+        },
+        HULLS,
+        list(advice_findings.findings(layers, cuts, manifest["model_kind"], removed)),
+        manifest["warnings"],
+        [
+            Section(
+                "worth",
+                "Each layer",
+                panels=[[Figure("layers", partial(layers_chart, layers, manifest), layers)]],
+            ),
+            Section(
+                "cutting",
+                "Several at once",
+                "Damage does not add up, so each cut is measured as a whole.",
+                [[Figure("cuts", partial(cuts_chart, cuts, manifest), cuts)]],
+            ),
+            Section("next", "Make the smaller model", command=manifest["command"]),
+            about(settings),
+        ],
+    )
+
+
+def _gains(manifest: Mapping[str, Any]) -> pd.DataFrame:
+    rows = [
+        {"measure": row["measure"], "model": model} | row[when]
+        for row in manifest["quality"]
+        for when, model in _MODELS.items()
+    ]
+    rows += [
+        {"measure": measure, "model": model, "value": manifest[name][when] / unit}
+        for measure, name, unit in (("million parameters", "parameters", 1e6), ("seconds", "seconds", 1))
+        for when, model in _MODELS.items()
+    ]
+    return pd.DataFrame(rows).astype(dict.fromkeys(("value", "low", "high"), float))
+
+
+def pruning_page(manifest: Mapping[str, Any]) -> Page:
+    depths, healing, kept, gains = (
+        manifest["depths"],
+        manifest["healing"],
+        kept_layers(manifest),
+        _gains(manifest),
+    )
+    layers = pd.DataFrame(
+        [
+            (stack, layer, layer in kept[stack])
+            for stack, depth in depths["before"].items()
+            for layer in range(1, depth + 1)
+        ],
+        columns=["stack", "layer", "kept"],
+    )
+    making = [[Figure("kept", partial(kept_chart, layers), layers)]]
+    if healing["steps"]:
+        losses = [healing["loss_before"], *(entry["valid_loss"] for entry in healing["history"])]
+        history = pd.DataFrame(enumerate(losses), columns=["round", "validation_loss"])
+        making.append([Figure("healing", partial(healing_chart, history), history)])
+    signatures = {name: value for name, value in manifest.items() if name.endswith("signature")}
+    return Page(
+        "What did cutting cost, and what did it save?",
+        manifest["settings"]["model"],
+        {"Layers before": layers_in(depths["before"]), "After": layers_in(depths["after"])},
+        "Pruning removes whole layers. Healing then trains what is left to answer as the parent does.",
+        list(outcome.findings(manifest)),
+        manifest["warnings"],
+        [
+            Section(
+                "result", "The smaller model", panels=[[Figure("gains", partial(gains_chart, gains), gains)]]
+            ),
+            Section("making", "How it was made", panels=making),
+            about(manifest["settings"] | signatures),
+        ],
+    )

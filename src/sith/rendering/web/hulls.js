@@ -1,0 +1,127 @@
+// One pair of hulls as SVG. Its looks are attributes, so that a saved picture needs no style sheet.
+
+const [BLUE, ORANGE, GREEN, INK] = ["#0072B2", "#D55E00", "#009E73", "#222222"];
+const FONT = "Liberation Sans, Arial, Helvetica, sans-serif";
+const LABEL_SIZE = 12;
+const MARGIN = 26;
+const KEY_ROW = 18;
+const HALO = { stroke: "white", "stroke-width": 3, "stroke-opacity": 0.75, "stroke-linejoin": "round", "paint-order": "stroke" };
+const ruler = Object.assign(element("canvas").getContext("2d"), { font: `${LABEL_SIZE}px ${FONT}` });
+
+const words = (text, [x, y], fill, more = {}) => shape("text", { x, y, fill, "font-size": LABEL_SIZE, ...more }, text);
+
+// Maps points to pixels without distorting them.
+function frameFor(points, width, height) {
+  const ends = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...points.map((point) => point[axis]))));
+  const room = [width - 2 * MARGIN, height - 2 * MARGIN - 2 * KEY_ROW];
+  const crowding = Math.max(...ends.map(([low, high], axis) => (high - low) / room[axis])) || 1;
+  const [x, y] = ends.map(([low, high]) => (low + high) / 2);
+  return (point) => [width / 2 + (point[0] - x) / crowding, height / 2 - KEY_ROW - (point[1] - y) / crowding];
+}
+
+function dot([x, y], side) {
+  if (side === "x") return shape("circle", { cx: x, cy: y, r: 3, fill: BLUE });
+  return shape("path", { d: `M${x} ${y - 4.4}l4 7h-8z`, fill: ORANGE });
+}
+
+const ring = ([x, y]) => shape("circle", { cx: x, cy: y, r: 7.5, fill: "none", stroke: INK, "stroke-width": 1.2 });
+const cross = ([x, y]) => shape("path", { d: `M${x - 6} ${y}h12M${x} ${y - 6}v12`, stroke: INK, "stroke-width": 2.6 });
+const stroke = (a, b, looks) => shape("line", { x1: a[0], y1: a[1], x2: b[0], y2: b[1], ...looks });
+
+function outline(name, hull, colour, opacity, width) {
+  const looks = { fill: colour, "fill-opacity": opacity, stroke: colour, "stroke-width": width, "stroke-linejoin": "round" };
+  return shape("polygon", { class: name, points: hull.join(" "), ...looks });
+}
+
+// Earlier labels get the better places. One that finds no room is left to its point's tooltip.
+function placedLabels(wanted, obstacles, width, height) {
+  const boxes = obstacles.map(([x, y]) => [x, y, 5, 5]);
+  const middle = meanOf(obstacles);
+  return wanted.flatMap(({ text, point, colour }) => {
+    const [across, down] = [ruler.measureText(text).width / 2 + 1, LABEL_SIZE / 2];
+    const outwards = Math.atan2(point[1] - middle[1], point[0] - middle[0]);
+    for (const gap of [8, 17, 30]) {
+      for (const step of [0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6]) {
+        const [cos, sin] = [Math.cos, Math.sin].map((part) => part(outwards + (step * Math.PI) / 6));
+        const reach = gap + Math.min(across / Math.abs(cos), down / Math.abs(sin));
+        const [x, y] = [point[0] + reach * cos, point[1] + reach * sin];
+        if (x < across || x > width - across || y < down || y > height - down) continue;
+        if (boxes.some((box) => Math.abs(box[0] - x) < box[2] + across && Math.abs(box[1] - y) < box[3] + down)) continue;
+        boxes.push([x, y, across, down]);
+        const leader = stroke(point, [point[0] + gap * cos, point[1] + gap * sin], { stroke: colour, "stroke-width": 0.5 });
+        return [...(gap > 8 ? [leader] : []), words(text, [x, y + 4], colour, { class: "token", "text-anchor": "middle", ...HALO })];
+      }
+    }
+    return [];
+  });
+}
+
+function labelsOf(scene, hulls, centres) {
+  const wanted = ["y", "x"].flatMap((side) =>
+    scene[side].flatMap((point, place) => {
+      // A token that hardly moved needs its name only once.
+      if (side === "x" && scene.sameTokens && distance(point, scene.y[place]) < 60) return [];
+      const need = 2 * (side === "y" && scene.ringed[place]) + hulls[side].some((vertex) => !distance(vertex, point));
+      return [{ text: scene.tokens[side][place], point, colour: side === "x" ? BLUE : ORANGE, need }];
+    }),
+  );
+  const once = [...new Map(wanted.map((label) => [label.text + label.point, label])).values()];
+  const obstacles = [...scene.x, ...scene.y, ...centres];
+  return placedLabels(once.sort((a, b) => b.need - a.need), obstacles, scene.width, scene.height - 2 * KEY_ROW - 6);
+}
+
+function keyOf(scene) {
+  const patch = ([x, y]) => shape("rect", { x: x - 5, y: y - 5, width: 10, height: 10, fill: GREEN, "fill-opacity": 0.45 });
+  const rows = [
+    [[(at) => dot(at, "x"), scene.names.x], [(at) => dot(at, "y"), scene.names.y]],
+    [[patch, "overlap"], [cross, "centres"], ...(scene.ringMeans ? [[ring, scene.ringMeans]] : [])],
+  ];
+  return rows.flatMap((entries, row) => {
+    const y = scene.height - (2 - row) * KEY_ROW + 4;
+    let x = 16;
+    return entries.flatMap(([symbol, text]) => {
+      const parts = [symbol([x, y]), words(text, [x + 12, y + 4], INK)];
+      x += ruler.measureText(text).width + 32;
+      return parts;
+    });
+  });
+}
+
+// `scene` has the two levels' points, in pixels. Labels wait until the points stand still.
+function drawHulls(svg, scene, labelled = true) {
+  const hulls = { x: convexHull(scene.x), y: convexHull(scene.y) };
+  // In the full space, the centre that CIO uses casts its shadow on the mean of the points.
+  const centres = ["x", "y"]
+    .filter((side) => scene[side].length)
+    .map((side) => (scene.isShadow ? meanOf(distinct(scene[side])) : centroidOf(hulls[side])));
+  const trail = { stroke: "#777777", "stroke-width": 0.6, "stroke-opacity": 0.5 };
+  const named = (side) => (point, place) => filled(dot(point, side), {}, [shape("title", {}, scene.tokens[side][place])]);
+  filled(svg, { viewBox: `0 0 ${scene.width} ${scene.height}`, "font-family": FONT, "aria-label": scene.description }, []);
+  svg.replaceChildren(
+    outline("overlap", overlapOf(hulls.x, hulls.y), GREEN, 0.2, 0),
+    outline("old", hulls.x, BLUE, 0.06, 1.6),
+    outline("new", hulls.y, ORANGE, 0.06, 1.6),
+    ...(scene.sameTokens ? scene.x.map((point, place) => stroke(point, scene.y[place], trail)) : []),
+    ...scene.x.map(named("x")),
+    ...scene.y.map(named("y")),
+    ...scene.y.filter((_, place) => labelled && scene.ringed[place]).map(ring),
+    ...(centres.length > 1 ? [stroke(...centres, { class: "offset", stroke: INK, "stroke-width": 1.8 })] : []),
+    ...centres.map(cross),
+    ...(labelled && centres.length ? labelsOf(scene, hulls, centres) : []),
+    ...keyOf(scene),
+  );
+}
+
+function hullsFile(scene, captions) {
+  const top = 14 + KEY_ROW * captions.length;
+  const picture = shape("svg", { y: top, width: scene.width, height: scene.height });
+  drawHulls(picture, scene);
+  const file = shape(
+    "svg",
+    { width: scene.width, height: scene.height + top, "font-family": FONT },
+    shape("rect", { width: "100%", height: "100%", fill: "white" }),
+    ...captions.map((text, row) => words(text, [12, 20 + row * KEY_ROW], INK, row ? {} : { "font-weight": "bold" })),
+    picture,
+  );
+  return new XMLSerializer().serializeToString(file);
+}

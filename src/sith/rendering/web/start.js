@@ -1,0 +1,25 @@
+// Links are followed here, since their figure may be hidden, and a notebook's frame has no address of its own.
+
+async function reveal(id) {
+  const target = byId(id);
+  if (!target) return;
+  showers[id]?.();
+  await drawing; // Charts above the target change its place.
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView();
+}
+
+document.addEventListener("click", (event) => {
+  const id = event.target.closest("a[href^='#']")?.getAttribute("href").slice(1);
+  if (!id) return;
+  event.preventDefault();
+  if (window === window.top) history.pushState(null, "", `#${id}`);
+  reveal(id);
+});
+window.addEventListener("hashchange", () => reveal(location.hash.slice(1)));
+
+const explorerData = JSON.parse(byId("explorer-data").textContent);
+if (explorerData) setUpExplorer(explorerData);
+document.querySelectorAll(".panel").forEach(setUpPanel);
+if (location.hash) reveal(location.hash.slice(1));

@@ -1,0 +1,194 @@
+"""`sith.report`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sith.analysis.aligning import Run
+from sith.analysis.comparison import OVERLAY, Comparison
+from sith.analysis.folder import ANALYSIS
+from sith.analysis.page import model_name
+from sith.analysis.result import Result, load
+from sith.depth.advice import ADVICE
+from sith.depth.pages import advice_page, pruning_page
+from sith.errors import SithError, first_line
+from sith.folders import MANIFEST, Folder, FolderKind, as_path
+from sith.lineage import PRUNING
+from sith.rendering.export import IMAGE_SUFFIXES, REPORT, check_replaceable, save_chart, save_page
+from sith.rendering.overlays import MOST_RUNS
+from sith.rendering.page import Page, Shown
+from sith.study.cells import GRID
+from sith.study.pages import grid_page, reproduction_page, stored_depths
+from sith.study.reproduction import REPRODUCTION
+from sith.wording import bulleted, counted, listed, printable
+
+_KINDS = {kind.kind: kind for kind in (ANALYSIS, ADVICE, PRUNING, GRID, REPRODUCTION)}
+_PAGE_SUFFIXES = (".html", ".htm")
+_COMPARISON = "comparison.html"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Shown):
+    """What `report` returns."""
+
+    path: Path | None
+    differences: pd.DataFrame | None  # of a comparison
+    _contents: Page
+
+    @property
+    def findings(self) -> list[str]:
+        return [" ".join(filter(None, [found.headline, found.text])) for found in self._contents.findings]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._contents.warnings)
+
+    def _page(self) -> Page:
+        return self._contents
+
+    def __repr__(self) -> str:
+        return bulleted(f"SITH report on {self._contents.subject}", self.findings, self.warnings)
+
+
+def _kind_of(folder: Path) -> FolderKind:
+    try:
+        return _KINDS[json.loads((folder / MANIFEST).read_bytes())["kind"]]
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        cause = (
+            f"its {MANIFEST} is damaged, or of another kind"
+            if os.path.lexists(folder / MANIFEST)
+            else f"it holds no {MANIFEST}"
+            if os.path.lexists(folder)
+            else "there is no such folder"
+        )
+        raise SithError(
+            f"Cannot report on {folder}: {cause}. Give the --out of analyze, advise, prune, grid or "
+            "reproduce."
+        ) from None
+
+
+def _table(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_csv(path)
+    except (OSError, ValueError) as error:
+        raise SithError(
+            f"Cannot read {path} ({first_line(error)}). Restore it, or run the command again."
+        ) from None
+
+
+def _stored_page(folder: Path) -> Page:
+    kind = _kind_of(folder)
+    if kind is ANALYSIS:
+        return load(folder)._page()
+    manifest = kind.read_manifest(folder)
+    if not (manifest.get("complete") or manifest.get("failed")):
+        raise SithError(f"The run in {folder} is not finished. Run its command again, which carries on.")
+    if kind is ADVICE:
+        return advice_page(manifest, _table(folder / "layers.csv"), _table(folder / "cuts.csv"))
+    if kind is PRUNING:
+        return pruning_page(manifest)
+    if kind is GRID:
+        return grid_page(manifest, stored_depths(folder))
+    return reproduction_page(folder, manifest, _table(folder / "claims.csv"), _table(folder / "evidence.csv"))
+
+
+@contextmanager
+def _damage_explained(sources: Sequence[Result | Path]) -> Iterator[None]:
+    """Files that each read well may still not fit together, as after an edit in a spreadsheet."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        if not (folders := [source for source in sources if isinstance(source, Path)]):
+            raise
+        raise SithError(
+            f"The files in {' or '.join(map(str, folders))} are damaged, or do not fit together "
+            f"({type(error).__name__}: {first_line(error)}). Restore them from a copy, or run the command "
+            "that made them again."
+        ) from error
+
+
+def _labels(label: Any, sources: Sequence[Result | Path]) -> list[str]:
+    if label is None:
+        for name in (lambda path: path.absolute().name, str):
+            names = [model_name(one.manifest) if isinstance(one, Result) else name(one) for one in sources]
+            if len(set(names)) == len(names):
+                break
+        else:
+            names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
+    else:
+        names = list(label) if isinstance(label, Iterable) and not isinstance(label, str) else [label]
+    if len(names) != len(sources):
+        raise SithError(
+            f"There are {counted(len(sources), 'run')} and {counted(len(names), 'label')}. Give --label once "
+            "for each, in order."
+        )
+    names = [printable(str(name)).strip() for name in names]
+    if len(set(names)) < len(names) or not all(names):
+        raise SithError(f"The labels are {listed([*map(repr, names)])}. Give each run a --label of its own.")
+    return names
+
+
+def _run(source: Result | Path, label: str) -> Run:
+    if isinstance(source, Path) and (kind := _kind_of(source)) is not ANALYSIS:
+        raise SithError(
+            f"{source} holds {kind.noun}, and only analyses can be compared. Run `sith analyze` on each "
+            "model, and give those folders."
+        )
+    result = source if isinstance(source, Result) else load(source)
+    return Run(label, result.manifest, result._tables)
+
+
+def _destination(out: Folder | None, sources: Sequence[Result | Path]) -> Path | None:
+    if out is None:
+        if not all(isinstance(source, Path) for source in sources):
+            return None
+        out = Path(str(sources[0]), REPORT) if len(sources) == 1 else _COMPARISON
+    path, suffixes = as_path(out), _PAGE_SUFFIXES + IMAGE_SUFFIXES * (len(sources) > 1)
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        other = " or, for the overlaid figure, .svg, .pdf or .png" * (len(sources) > 1)
+        raise SithError(f"--out is {path}. Give a file whose name ends in .html{other}.")
+    check_replaceable(path)
+    return path
+
+
+def report(
+    *runs: Folder | Result | Iterable[Folder | Result],
+    label: str | Iterable[str] | None = None,
+    out: Folder | None = None,
+) -> Report:
+    """Draw the report of a folder that SITH wrote, or compare several analyses, as folders or as Results.
+
+    Without `out`, one folder gets its report.html, and several get comparison.html in the working folder. For
+    Results, nothing is written then. The options are those of `sith report --help`.
+    """
+    given: list[Any] = [
+        one
+        for run in runs
+        for one in (run if isinstance(run, Iterable) and not isinstance(run, str) else [run])
+    ]
+    sources = [one if isinstance(one, Result) else as_path(one) for one in given]
+    if not 1 <= len(sources) <= MOST_RUNS:
+        raise SithError(f"There are {len(sources)} runs to report on. Give from 1 to {MOST_RUNS}.")
+    labels, path, differences = _labels(label, sources), _destination(out, sources), None
+    with _damage_explained(sources):
+        if len(sources) > 1:
+            comparison = Comparison([_run(*named) for named in zip(sources, labels, strict=True)])
+            page, differences = comparison.page(), comparison.differences
+        else:
+            page = sources[0]._page() if isinstance(sources[0], Result) else _stored_page(sources[0])
+            page = (
+                page
+                if label is None
+                else replace(page, subject=labels[0], facts={"Model": page.subject, **page.facts})
+            )
+        if path and path.suffix.lower() in _PAGE_SUFFIXES:
+            save_page(page, path)
+        elif path:
+            save_chart(page.charts[OVERLAY], [path])
+    return Report(path, differences, page)

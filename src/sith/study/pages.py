@@ -1,0 +1,168 @@
+"""The reports of `grid` and `reproduce`."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sith.analysis.result import load
+from sith.errors import SithError
+from sith.rendering.glossary import HULLS
+from sith.rendering.grids import bleu_map, speed_chart
+from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Figure, Finding, Page, Section, Trust, about
+from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrained
+from sith.study.cells import GRID, read_scores
+from sith.study.choice import choose
+from sith.study.claims import TREND_CLAIMS, UNCLEAR
+from sith.study.conclusions import GRID_READING, SHARED_READING
+from sith.study.multi30k import TEST_SETS
+from sith.study.paper import published_bleu
+from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, reading_folder
+from sith.tables import rows_where
+from sith.views import NOT_CHECKED, VIEWS
+from sith.wording import counted, listed
+
+_BLEU = "BLEU scores translations from 0 to 100. A depth of 4+3 is 4 encoder and 3 decoder layers."
+_GRID_CLAIMS = (7, 8)
+_GRID_FOLDERS = {GRID_READING: "grid", SHARED_READING: "shared-grid"}
+
+
+def _grid_trust(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Trust:
+    if manifest["settings"]["shared_depths"]:
+        return Trust(LIMITED, "Estimate", "All depths are read from one training.")
+    if depths["seeds"].max() == 1:
+        return Trust(LIMITED, "One seed", "Luck in training is not allowed for.")
+    return Trust(FIRM, "Measured", "It allows for the choice of sentences, and for luck in training.")
+
+
+def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
+    trust, counts = _grid_trust(manifest, depths), manifest["counts"]
+    signatures = {name: value for name, value in manifest.items() if name.endswith("signature")}
+    return Page(
+        "How many layers does a translator need?",
+        f"A grid of {counted(len(depths), 'depth')}",
+        {"Chosen": manifest["chosen"], "Best": manifest["best"], "Preset": manifest["settings"]["preset"]}
+        | {f"{part.title()} text": counted(counts[part], "sentence") for part in ("validation", "test")},
+        _BLEU,
+        [
+            Finding(text, "speed" if "decoding time" in text else "bleu", trust)
+            for text in manifest["findings"]
+        ],
+        manifest["warnings"],
+        [
+            Section(
+                "quality", "Quality", panels=[[Figure("bleu", partial(bleu_map, depths, manifest), depths)]]
+            ),
+            Section(
+                "time", "Time", panels=[[Figure("speed", partial(speed_chart, depths, manifest), depths)]]
+            ),
+            about(manifest["settings"] | signatures),
+        ],
+    )
+
+
+def _claim(claim: dict[str, Any], pair: str) -> Finding:
+    number, text, verdict, estimated = (claim.pop(name) for name in ("claim", "text", "verdict", "estimate"))
+    others = {name.replace("_", " "): found for name, found in claim.items() if found != NOT_CHECKED}
+    dissent = [name for name, found in others.items() if found != verdict and "untrained" not in name]
+    if verdict in (UNCLEAR, NOT_CHECKED):
+        trust = Trust(WEAK, "No verdict")
+    elif estimated:
+        trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
+    elif dissent:
+        trust = Trust(LIMITED, "Depends on the reading", f"The verdict differs under {listed(dissent)}.")
+    else:
+        trust = Trust(FIRM, "Firm", "No other reading of the method disagrees." if others else "")
+    chart = "bleu" if number in _GRID_CLAIMS else "cumulative" if number in TREND_CLAIMS else "layerwise"
+    readings = "; ".join(f"{name}: {found}" for name, found in ({"as published": verdict} | others).items())
+    gist = f"Claim {number} {'is ' * (verdict in (UNCLEAR, NOT_CHECKED))}{verdict}: {text}"
+    return Finding(
+        f"{readings.capitalize()}.", "evidence" if verdict == NOT_CHECKED else f"{pair}-{chart}", trust, gist
+    )
+
+
+def _curves(folder: Path, pair: str) -> Iterator[tuple[str, Figure]]:
+    summaries = {
+        reading: {year: load(reading_folder(folder / pair, reading, year)).summary for year in TEST_SETS}
+        | {"untrained": load(reading_folder(folder / pair, UNTRAINED[reading], MAIN_YEAR)).summary}
+        for reading in (AS_PUBLISHED, FULL)
+    }
+    table = pd.concat(
+        summary.assign(reading=reading, line=line)
+        for reading, own in summaries.items()
+        for line, summary in own.items()
+    )
+    for view in VIEWS:
+        draw = partial(curves_beside_untrained, pair, view, summaries)
+        yield view, Figure(f"{pair}-{view}", draw, rows_where(table, view=view), {"Languages": pair})
+
+
+def stored_depths(folder: Path) -> pd.DataFrame:
+    if not (scores := read_scores(folder)):
+        raise SithError(f"{folder} holds no finished cell. Run the command that made it again.")
+    return choose(scores).depths
+
+
+def _grids(folder: Path, pair: str, evidence: pd.DataFrame) -> Iterator[tuple[str, Figure]]:
+    for reading in _GRID_FOLDERS.keys() & set(evidence["reading"]):
+        place = folder / pair / _GRID_FOLDERS[reading]
+        depths, published = stored_depths(place), published_bleu(pair)
+        draw = partial(bleu_beside_paper, pair, depths, GRID.read_manifest(place), published)
+        table = depths.merge(published.rename(columns={"bleu": "paper_bleu"}), how="left")
+        yield "bleu", Figure(f"{pair}-bleu", draw, table, {"Languages": pair})
+
+
+def reproduction_page(
+    folder: Path, manifest: Mapping[str, Any], claims: pd.DataFrame, evidence: pd.DataFrame
+) -> Page:
+    pairs, settings = manifest["pairs"], manifest["settings"]
+    panels: dict[str, list[Figure]] = {}
+    for pair in pairs:
+        for kind, figure in (*_curves(folder, pair), *_grids(folder, pair, evidence)):
+            panels.setdefault(kind, []).append(figure)
+    decisive = evidence[evidence["reading"].isin([AS_PUBLISHED, *_GRID_FOLDERS])].drop(columns="reading")
+    further = [
+        Finding(
+            text,
+            f"{text[:5]}-bleu" if "bleu" in panels and text[:5] in pairs else f"{pairs[0]}-cumulative",
+            Trust(CHECK, "Context"),
+        )
+        for text in manifest["findings"]
+    ]
+    questions = {
+        "cumulative": ("1. What does stacking layers do?", "1. Stacking"),
+        "layerwise": ("2. What does each layer add?", "2. Each layer"),
+        "bleu": ("3. How many layers are needed?", "3. Depth"),
+    }
+    return Page(
+        "Do the paper's eight claims hold?",
+        "SITH: Semantic Interpreter for Transformer Hierarchy",
+        {
+            "Text": f"Multi30k, {listed(pairs)}",
+            "Preset": f"{settings['preset']}, {counted(settings['epochs'], 'epoch')}",
+        },
+        f"{HULLS} S_0 is the encoder's input, Core_S its output, and Dec_i decoder layer i. CIO is how far "
+        "the hull's centre moves, and the three ratios are how much of the hull overlaps.",
+        [_claim(claim, pairs[0]) for claim in claims.to_dict("records")],
+        manifest["warnings"],
+        [
+            *(
+                Section(kind, questions[kind][0], panels=[figures], short_title=questions[kind][1])
+                for kind, figures in panels.items()
+            ),
+            Section(
+                "context", "Training, controls and the depth rule", findings=further, short_title="Context"
+            ),
+            Section(
+                "evidence",
+                "The evidence",
+                "A statement holds if its whole interval is above the margin, and does not if it is all "
+                "below.",
+                table=decisive.round(3).astype(str),
+                short_title="Evidence",
+            ),
+            about(settings),
+        ],
+    )

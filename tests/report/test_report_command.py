@@ -1,0 +1,128 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import altair as alt
+import nbclient
+import nbformat
+import pytest
+from support.commands import assert_one_message
+from support.pages import check_whole, opened, settled
+
+import sith
+
+ROOT = Path(__file__).parents[2]
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def copy(name, to):
+    return shutil.copytree(FIXTURES / f"{name}format-1", to)
+
+
+@pytest.mark.parametrize("kind", ["", "advice-", "pruning-", "grid-"])
+def test_each_kind_of_folder_has_its_report(browser, here, tmp_path, kind):
+    folder = copy(kind, tmp_path / "run")
+    done = here("report", "run")
+    assert (done.returncode, done.stdout) == (0, f"Wrote {Path('run', 'report.html')}\n")
+    with opened(browser, folder / "report.html") as page:
+        check_whole(page)
+        said = page.text_content("main")
+        manifest = json.loads((folder / "manifest.json").read_text("utf-8"))
+        assert [text for text in manifest["findings"] + manifest["warnings"] if text not in said] == []
+
+
+def test_it_needs_no_torch(tmp_path):
+    names = [str(path) for path in FIXTURES.glob("*format-1") if "training" not in path.name]
+    reports = f"[sith.report(name, out='r.html') for name in {names}]"
+    script = f"import sys, sith; {reports}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "damage", "words"),
+    [
+        ("", "manifest.json", lambda content: content[:40], "manifest.json is damaged"),
+        ("", "manifest.json", lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+        ("", "points.parquet", lambda content: content[:-9], "Cannot read"),
+        ("", "trends.csv", lambda content: content.splitlines(keepends=True)[0], "do not fit together"),
+        (
+            "advice-",
+            "manifest.json",
+            lambda content: content.replace(b'"format": 1', b'"format": 2'),
+            "Upgrade",
+        ),
+        ("advice-", "cuts.csv", lambda content: b"", "Cannot read"),
+        (
+            "pruning-",
+            "manifest.json",
+            lambda content: content.replace(b'"complete": true', b'"complete": false'),
+            "not finished",
+        ),
+        ("training-", "manifest.json", lambda content: content, "another kind"),
+    ],
+)
+def test_a_damaged_or_newer_folder_gets_one_message(here, tmp_path, kind, name, damage, words):
+    path = copy(kind, tmp_path / "run") / name
+    path.write_bytes(damage(path.read_bytes()))
+    assert_one_message(here("report", "run"), words)
+    assert not (tmp_path / "run" / "report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["nowhere"], "no such folder"),
+        (["a", "a", "--label", "x"], "2 runs and 1 label"),
+        (["a", "a", "--label", "x", "--label", "x"], "of its own"),
+        (["a", "advice"], "only analyses"),
+        (["a", "--out", "figure.svg"], "ends in .html"),
+        (["a", "a", "--out", "a/summary.csv"], "ends in .html"),
+        (["a", "--out", "mine.html"], "SITH did not make it"),
+        (["a", "a", "--out", "mine.png"], "SITH did not make it"),
+        (["a"] * 8, "from 1 to 7"),
+    ],
+)
+def test_mistakes_get_one_message_and_lose_nothing(here, tmp_path, arguments, words):
+    copy("", tmp_path / "a"), copy("advice-", tmp_path / "advice")
+    for name in ("mine.html", "mine.png"):
+        (tmp_path / name).write_text("mine")
+    assert_one_message(here("report", *arguments), words)
+    assert {path.read_text() for path in tmp_path.glob("mine.*")} == {"mine"}
+
+
+def test_charts_are_altair_objects_to_restyle():
+    charts = sith.load(FIXTURES / "format-1").charts
+    assert {"full-cumulative", "full-cumulative-scar", "tsne-hulls", "levels-cka"} <= set(charts)
+    for name in ("full-layerwise-novelty", "levels-cio"):
+        assert isinstance(charts[name], alt.TopLevelMixin)
+        assert charts[name].properties(title="Mine").configure_axis(grid=False).to_dict()["title"] == "Mine"
+        assert charts[name].to_dict()["title"] != "Mine"
+    with pytest.raises(KeyError, match="Choose from"):
+        charts["curves"]
+
+
+def test_a_result_shows_itself_in_a_frame(browser, tmp_path):
+    (tmp_path / "cell.html").write_text(
+        f"<meta charset=utf-8>{sith.load(FIXTURES / 'format-1')._repr_html_()}", "utf-8"
+    )
+    with opened(browser, tmp_path / "cell.html") as page:
+        frame = settled(page.frames[1])
+        frame.get_by_role("link", name="Explore the hulls").click()
+        frame.click("#forward")
+        assert frame.inner_text("#layer-name") == "Layer 2 of 6"
+
+
+@pytest.mark.real_model
+def test_the_example_notebook_runs(tmp_path):
+    notebook = nbformat.read(ROOT / "examples" / "tour.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    pages = [
+        output["data"].get("text/html", "")
+        for cell in notebook.cells
+        for output in cell.get("outputs", [])
+        if output["output_type"] == "execute_result"
+    ]
+    assert sum(page.startswith("<iframe") for page in pages) == 2
+    assert (tmp_path / "scar.svg").exists()

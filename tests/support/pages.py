@@ -1,0 +1,75 @@
+"""Reports, opened from disk in real Chromium."""
+
+import csv
+import io
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+MARKUP = [
+    "</script><script>window.ran=1</script>",
+    "<img src=x onerror=window.ran=1>",
+    "\"quoted\" 'text' &amp; <!--",
+]
+OTHER_SCRIPTS = ["שלום עולם", "🐕 runs"]
+FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)"]
+
+
+@contextmanager
+def chromium():
+    found = (
+        os.environ.get("SITH_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    if not found:
+        stop = pytest.fail if os.environ.get("SITH_TEST_NEEDS_CHROMIUM") else pytest.skip
+        stop("Install Chromium, or give its path in SITH_TEST_CHROMIUM.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)
+
+
+def settled(page):
+    page.wait_for_selector("body[aria-busy=false]", state="attached")
+    return page
+
+
+@contextmanager
+def opened(browser, path, **options):
+    """On leaving, it checks that the page complained of nothing, fetched nothing and ran no user's text."""
+    context = browser.new_context(
+        **{"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"} | options
+    )
+    page, complaints, fetched = context.new_page(), [], []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    page.on("request", lambda request: fetched.append(request.url))
+    page.goto(path.as_uri())
+    yield page
+    assert page.evaluate("window.ran") is None
+    assert complaints == []
+    assert {url for url in fetched if not url.startswith(("data:", "blob:"))} == {path.as_uri()}
+    context.close()
+
+
+def saved_by(page, button):
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path().read_bytes()
+
+
+def csv_rows(content):
+    return list(csv.reader(io.StringIO(content.decode("utf-8-sig"))))
+
+
+def check_whole(page):
+    """Every finding is marked and leads to a place, and every chart that shows is drawn."""
+    settled(page)
+    findings = page.locator(".findings li")
+    assert findings.count() == page.locator(".findings li .trust strong").count() > 0
+    links = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
+    assert [link for link in links if page.locator(f"[id='{link[1:]}']").count() != 1] == []
+    charts = page.locator("figure:visible").all()
+    assert charts and all(chart.locator("svg .role-mark > *").count() for chart in charts)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
