@@ -89,4 +89,4 @@ def test_links_lead_somewhere(page):
         target = page.parent / name if name else page
         assert target.exists()
         if heading:
-            assert f"#-{heading}\n" in target.read_text().lower().replace(" ", "-")
+            assert f"#-{heading}\n" in target.read_text().lower().replace(" ", "-").replace("`", "")

@@ -135,15 +135,18 @@ def test_searching_and_sorting(page, folder):
     rows = pd.read_parquet(folder / "measures.parquet").query(
         "space == 'tsne' and view == 'cumulative' and stack == 'encoder'"
     )
-    by_scar, lines = (
-        rows.groupby("line")["scar"].mean().sort_values().index.tolist(),
-        page.locator("#sentences tbody td:nth-child(2)"),
-    )
+    scar = rows.groupby("line")["scar"].mean().sort_values()
+    lines = page.locator("#sentences tbody td:nth-child(2)")
+
+    def shown():
+        """Their values, since lines that agree in the five digits that the page holds are a tie."""
+        return pytest.approx(scar[[*map(int, lines.all_inner_texts())]].tolist(), rel=1e-4)
+
     page.click("#sort-scar")
-    expect(lines).to_have_text([*map(str, by_scar[::-1][:10])])
+    assert scar.tolist()[::-1][:10] == shown()
     page.click("#sort-scar")
     page.click("#later")
-    expect(lines).to_have_text([*map(str, by_scar[10:20])])
+    assert scar.tolist()[10:20] == shown()
     page.click("#sort-output")
     expect(lines.first).to_have_text("40")
     for query, found in {"SATZ 97": ["3"], "עולם": ["4"], "#12": ["12"], "no such thing": []}.items():

@@ -107,7 +107,7 @@ def test_the_epoch_that_is_kept_is_the_best_on_validation(tmp_path):
 def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(tmp_path):
     class Poisoned(TranslationLessons):
         def batches(self, epoch):
-            if epoch == 2:
+            if epoch == 2 and (tmp_path / "model.safetensors").exists():  # The plan asks beforehand too.
                 good.update(weights(tmp_path))
                 learner.working.model.encoder.layers[0].fc1.bias.data[0] = torch.nan
             return super().batches(epoch)
