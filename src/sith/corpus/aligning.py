@@ -1,13 +1,15 @@
 """A run's text: the source lines, each with its reference and its forced output."""
 
-import hashlib
-import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from sith.corpus.column import BLANK, CHAT, MALFORMED, TEXT, Column
 from sith.corpus.formats import format_of
-from sith.corpus.reading import STANDARD_INPUT, Column, Reader, Source, is_path
+from sith.corpus.reading import STANDARD_INPUT, Reader, Source, is_path
 from sith.errors import SithError, check_integer
 from sith.wording import counted
 
@@ -20,32 +22,50 @@ class Line:
     forced_output: str | None = None
 
 
+class _Lines(Sequence[Line]):
+    """Each is read when it is asked for."""
+
+    def __init__(self, columns: list[Column | None], indices: np.ndarray) -> None:
+        self._columns, self._indices = columns, indices
+
+    def _line(self, index: int) -> Line:
+        text, *partners = (None if column is None else column[index] for column in self._columns)
+        return Line(index + 1, text or "", *partners)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [*map(self._line, self._indices[place].tolist())]
+        return self._line(int(self._indices[place]))
+
+    def __iter__(self) -> Iterator[Line]:
+        return map(self._line, map(int, self._indices))
+
+
 @dataclass(frozen=True)
 class Corpus:
     name: str
-    lines: list[Line]  # those to analyse
+    lines: Sequence[Line]  # those to analyse
     skipped: list[tuple[Line, str]]  # the others, each "blank" or "malformed"
     fingerprints: dict[str, str | None]
     settings: dict[str, Any]
     warnings: list[str]
 
 
-def _fingerprint(entries: list[str | None]) -> str:
-    return hashlib.sha256(json.dumps(entries).encode()).hexdigest()
-
-
 def _written_length(column: Column) -> int:
     """Editors leave blank lines at the end of a file, which are no sentences."""
-    return max(number for number, entry in enumerate(column.entries, 1) if entry != "")
+    return int(np.flatnonzero(~column.are(BLANK))[-1]) + 1
 
 
 def _aligned_length(columns: list[Column], limit: int | None) -> int:
     longest = max(columns, key=_written_length)
     length = _written_length(longest)
     for column in columns:
-        if len(column.entries) < length and len(column.entries) != limit:
+        if len(column) < length and len(column) != limit:
             first, second = (longest, column) if column is not columns[0] else (column, longest)
-            counts = {id(longest): length, id(column): len(column.entries)}
+            counts = {id(longest): length, id(column): len(column)}
             raise SithError(
                 f"There are {counted(counts[id(first)], 'line')} in {first.name} but {counts[id(second)]:,} "
                 f"in {second.name}. Parallel text needs one line in each for every sentence."
@@ -72,7 +92,7 @@ def _partner(
     # Two tables often name their column alike. But where it is one table, that column is the text.
     partner = reader.column(source, role, column, column_option)
     plain_file = not (column or format_of(str(source)) or source == STANDARD_INPUT)
-    if not plain_file and partner.entries == texts.entries:
+    if not plain_file and partner.equals(texts):
         raise SithError(f"--{option} is the text itself. Name its column with {column_option}.")
     return partner
 
@@ -109,7 +129,7 @@ def read_pairs(source: Source, target: Source, columns: tuple[str | None, str | 
     reader = Reader()
     sources = reader.column(source, f"{role} source", columns[0], "--source-column")
     targets = reader.column(target, f"{role} target", columns[1], "--target-column")
-    if sources.name == targets.name and sources.entries == targets.entries:
+    if sources.name == targets.name and sources.equals(targets):
         raise SithError(
             f"{sources.name} is given as both source and target. Give a file for each language, or name a "
             "table's columns with --source-column and --target-column."
@@ -127,14 +147,10 @@ def _aligned(
     given = {role: side for role, side in sides.items() if side is not None}
     length = _aligned_length(list(given.values()), limit)
 
-    lines, skipped = [], []
-    for index in range(length):
-        row = {role: side.entries[index] for role, side in given.items()}
-        line = Line(index + 1, row["text"] or "", row.get("reference"), row.get("force_output"))
-        if all(row.values()):
-            lines.append(line)
-        else:
-            skipped.append((line, "malformed" if None in row.values() else "blank"))
+    usable = np.all([side.are(TEXT, CHAT)[:length] for side in given.values()], axis=0)
+    malformed = np.any([side.are(MALFORMED)[:length] for side in given.values()], axis=0)
+    lines, others = (_Lines(list(sides.values()), np.flatnonzero(chosen)) for chosen in (usable, ~usable))
+    skipped = [(line, "malformed" if malformed[line.number - 1] else "blank") for line in others]
     if not lines:
         raise SithError(
             f"Each of the first {counted(length, 'line')} of {name} is blank, or has a blank partner. "
@@ -142,7 +158,5 @@ def _aligned(
         )
     settings: dict[str, Any] = {role: side and side.name for role, side in sides.items()} | columns
     settings["limit"] = limit and int(limit)
-    fingerprints = {
-        role: _fingerprint(side.entries[:length]) if side else None for role, side in sides.items()
-    }
+    fingerprints = {role: side.fingerprint(length) if side else None for role, side in sides.items()}
     return Corpus(name, lines, skipped, fingerprints, settings, warnings)

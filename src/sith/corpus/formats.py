@@ -4,13 +4,17 @@ An entry is None where its row is malformed.
 """
 
 import csv
-import io
 import json
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
 from pathlib import PurePath
 from typing import Any
 
 from sith.corpus.chats import CHAT_FIELD, as_chat
+from sith.corpus.encoding import Text
 from sith.errors import SithError
+from sith.limits import MOST_JSON_ARRAY_BYTES, MOST_LINE_BYTES
 from sith.wording import listed
 
 _FORMATS = {
@@ -23,13 +27,7 @@ _FORMATS = {
 }
 _ROWS_TO_INSPECT = 100
 
-
-def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this breaks only at the file's own line ends."""
-    lines = text.split("\r" if "\n" not in text.rstrip("\n") else "\n")
-    if not lines[-1].strip("\n"):
-        lines.pop()
-    return [line.rstrip("\r\n") for line in lines]
+Rows = Iterator[list[str]]
 
 
 def _choose_column(columns: list[str], column: str | None, name: str, option: str) -> str:
@@ -52,56 +50,68 @@ def _choose_column(columns: list[str], column: str | None, name: str, option: st
     )
 
 
-def _quoted_rows(text: str, delimiter: str) -> list[list[str]]:
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    return list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True))
+def _from_header(lines: Iterator[str]) -> Iterator[str]:
+    return dropwhile(lambda line: not line.strip("\r\n"), lines)
 
 
-def _tsv_rows(text: str) -> list[list[str]]:
+def _quoted_rows(lines: Iterator[str], delimiter: str, **dialect: Any) -> Rows:
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_LINE_BYTES))
+    return csv.reader(lines, delimiter=delimiter, strict=True, **dialect)
+
+
+def _quotes_to_write(row: list[str]) -> tuple[int, int]:
+    """If cells are quoted only where they must be, and if all are."""
+    doubled = 2 * sum(cell.count('"') for cell in row)
+    needy = sum(any(mark in cell for mark in '"\t\r\n') for cell in row) + (row == [""])
+    return doubled + 2 * needy, doubled + 2 * len(row)
+
+
+def _tsv_rows(text: Text) -> Rows:
     """Spreadsheets and pandas quote the cells of a TSV; corpora do not, and their quotes are text.
 
     The file counts as quoted only if quoting it that way explains every quote in it.
     """
-    literal = [line.split("\t") if line else [] for line in split_lines(text)]
+
+    def literal() -> Rows:
+        return (line.split("\t") if line else [] for line in _from_header(text.lines()))
+
+    def quoted() -> Rows:
+        return _quoted_rows(_from_header(text.csv_lines()), "\t")
+
+    rows = where_needed = everywhere = 0
     try:
-        quoted = _quoted_rows(text, "\t")
+        for fewest, most in map(_quotes_to_write, quoted()):
+            rows, where_needed, everywhere = rows + 1, where_needed + fewest, everywhere + most
     except csv.Error:
-        return literal
-    if (
-        len(quoted) < len(literal)
-        and len(literal[0]) > 1
-        and {len(row) for row in literal if row} == {len(literal[0])}
-    ):
-        return literal  # Every line is a whole row, so a quotation that spans several is speech.
-    for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL):
-        rewritten = io.StringIO()
-        csv.writer(rewritten, delimiter="\t", quoting=quoting).writerows(quoted)
-        if rewritten.getvalue().count('"') == text.count('"'):
-            return quoted
-    return quoted if text.startswith('"') else literal
+        return literal()
+    widths = Counter(map(len, literal()))
+    if rows < widths.total() and len(widths.keys() - {0}) == 1 and not widths[1]:
+        return literal()  # Every line is a whole row, so a quotation that spans several is speech.
+    explained = sum(block.count('"') for block in text.blocks()) in (where_needed, everywhere)
+    return quoted() if explained or text.opening().lstrip("\r\n").startswith('"') else literal()
 
 
-def _csv_rows(text: str, name: str) -> list[list[str]]:
-    if text.startswith("sep=") and len(text) > 4:  # Excel's way to declare the delimiter.
-        delimiter, text = text[4], text[5:].lstrip("\r\n")
+def _csv_rows(text: Text, name: str) -> Rows:
+    lines = _from_header(text.csv_lines())
+    first = next(lines)
+    if first.startswith("sep=") and first[4:5].strip('\r\n" '):  # Excel's way to declare the delimiter.
+        delimiter, first = first[4], first[5:]
     else:
-        delimiter = max(",;\t", key=split_lines(text)[0].count)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    rows: list[list[str]] = []
+        delimiter = max(",;\t", key=first.count)
+    count = 0
     try:
-        rows.extend(
-            csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True, skipinitialspace=True)
-        )
+        for row in _quoted_rows(_from_header(chain([first], lines)), delimiter, skipinitialspace=True):
+            count += 1
+            yield row
     except csv.Error as error:
         raise SithError(
-            f"{name} has a stray quote in or after data row {max(len(rows), 1)} ({error}). Put that cell in "
+            f"{name} has a stray quote in or after data row {max(count, 1)} ({error}). Put that cell in "
             "double quotes, and double the quotes inside it."
         ) from None
-    return rows
 
 
-def _table_column(rows: list[list[str]], column: str | None, name: str, option: str) -> list[str | None]:
-    header = [cell.strip() for cell in rows[0]]
+def _table_column(rows: Rows, column: str | None, name: str, option: str) -> Iterator[str | None]:
+    header = [cell.strip() for cell in next(rows, [])]
     if column is None and len(header) == 1 and header[0].isidentifier():
         column = header[0]
     index = header.index(_choose_column(header, column, name, option))
@@ -112,7 +122,7 @@ def _table_column(rows: list[list[str]], column: str | None, name: str, option: 
         # A surplus cell means an unquoted delimiter, which may have split or shifted the text.
         return None if len(row) <= index or any(part.strip() for part in row[len(header) :]) else row[index]
 
-    return [cell(row) for row in rows[1:]]
+    return map(cell, rows)
 
 
 def _fields(record: Any, path: str = "") -> dict[str, Any]:
@@ -126,27 +136,43 @@ def _fields(record: Any, path: str = "") -> dict[str, Any]:
     }
 
 
-def _json_records(text: str) -> list[dict[str, Any] | None]:
-    """Each row's fields; no field for a blank row."""
+def _parsed(row: str) -> dict[str, Any] | None:
+    """A row's fields; no field for a blank row."""
+    try:
+        return _record(json.loads(row, strict=False) if row.strip() else {})
+    except (ValueError, RecursionError):
+        return None
 
-    def parse(line: str) -> Any:
-        try:
-            return json.loads(line, strict=False) if line.strip() else {}
-        except (ValueError, RecursionError):
-            return None
 
-    whole = parse(text) if text.lstrip().startswith("[") else None
-    records = whole if isinstance(whole, list) else map(parse, split_lines(text))
-    return [_fields(record) if isinstance(record, dict | str) else None for record in records]
+def _record(value: Any) -> dict[str, Any] | None:
+    return _fields(value) if isinstance(value, dict | str) else None
+
+
+def _json_array(text: Text, name: str) -> list[dict[str, Any] | None] | None:
+    if not text.opening().lstrip().startswith("["):
+        return None
+    if text.content.size > MOST_JSON_ARRAY_BYTES:
+        raise SithError(
+            f"{name} is a JSON array of more than the limit of {MOST_JSON_ARRAY_BYTES:,} bytes. Save it as "
+            "JSON Lines, which may be of any size."
+        )
+    try:
+        return [*map(_record, json.loads("".join(text.blocks()), strict=False))]
+    except (ValueError, RecursionError):
+        return None
 
 
 def _json_text(value: Any) -> str | None:
     return value if isinstance(value, str) else as_chat(value)
 
 
-def _json_column(text: str, column: str | None, name: str, option: str) -> list[str | None]:
-    records = _json_records(text)
-    first = [record for record in records if record][:_ROWS_TO_INSPECT]
+def _json_column(text: Text, column: str | None, name: str, option: str) -> Iterator[str | None]:
+    array = _json_array(text, name)
+
+    def records() -> Iterator[dict[str, Any] | None]:
+        return map(_parsed, text.lines()) if array is None else iter(array)
+
+    first = islice(filter(None, records()), _ROWS_TO_INSPECT)
     columns = list({key: None for record in first for key, value in record.items() if _json_text(value)})
     if not columns:
         raise SithError(
@@ -155,7 +181,7 @@ def _json_column(text: str, column: str | None, name: str, option: str) -> list[
         )
     if column is None and (len(columns) == 1 or CHAT_FIELD in columns):
         column = CHAT_FIELD if CHAT_FIELD in columns else columns[0]
-    elif not any(record and _json_text(record.get(column or "")) is not None for record in records):
+    elif not any(record and _json_text(record.get(column or "")) is not None for record in records()):
         column = _choose_column(columns, column, name, option)
 
     def cell(record: dict[str, Any] | None) -> str | None:
@@ -164,7 +190,7 @@ def _json_column(text: str, column: str | None, name: str, option: str) -> list[
         value = record.get(column or "", False) if record else None
         return "" if value is None else _json_text(value)
 
-    return [cell(record) for record in records]
+    return map(cell, records())
 
 
 def format_of(name: str) -> str | None:
@@ -172,14 +198,13 @@ def format_of(name: str) -> str | None:
     return _FORMATS.get(PurePath(name.lower().removesuffix(".gz")).suffix)
 
 
-def entries_of(text: str, name: str, column: str | None, option: str) -> list[str | None]:
+def entries_of(text: Text, name: str, column: str | None, option: str) -> Iterator[str | None]:
     """Only the extension of `name`, or a `column` (given with `option`), makes the text a table."""
-    kind = format_of(name)
-    if not text.strip() or (kind is None and column is None):
-        return list(split_lines(text))
+    kind, opening = format_of(name), text.opening().lstrip()
+    if not opening or (kind is None and column is None):
+        return text.lines()
     if kind is None:
-        kind = "jsonl" if text.lstrip()[0] in "{[" else "tsv" if "\t" in split_lines(text)[0] else "csv"
+        kind = "jsonl" if opening[0] in "{[" else "tsv" if "\t" in next(text.lines(), "") else "csv"
     if kind == "jsonl":
         return _json_column(text, column, name, option)
-    text = text.lstrip("\r\n")
     return _table_column(_tsv_rows(text) if kind == "tsv" else _csv_rows(text, name), column, name, option)

@@ -78,7 +78,7 @@ def _read(
             f"Skipped {counted(len(corpus.skipped), f'{role} pair')} with a blank or malformed side "
             f"({named_lines([line.number for line, _ in corpus.skipped])})."
         )
-    return corpus.name, corpus.lines
+    return corpus.name, list(corpus.lines)
 
 
 def _hold_out(lines: list[Line], sources: int) -> tuple[list[Line], list[Line]]:
