@@ -43,7 +43,8 @@ class Report(Shown):
 
     @property
     def findings(self) -> list[str]:
-        return [" ".join(filter(None, [found.headline, found.text])) for found in self._contents.findings]
+        """As the page gives them, each with its mark of trust in brackets."""
+        return [*map(str, self._contents.findings)]
 
     @property
     def warnings(self) -> list[str]:

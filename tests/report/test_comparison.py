@@ -79,6 +79,32 @@ def test_a_pruned_models_layers_stand_where_they_stood(tmp_path, family, stack):
     assert report.warnings == []
 
 
+def test_stacks_are_judged_whole_although_the_top_was_cut_and_cut_again():
+    states = drifting(depths=(6, 0))
+
+    def cut(kept, name, parent=None, layers=None):
+        run = measure(
+            [dataclasses.replace(one, encoder=one.encoder[[0, *kept]]) for one in states], space="full"
+        )
+        run.manifest["settings"]["model"] = run.manifest["fingerprints"]["weights"] = name
+        if parent:
+            origin = dict.fromkeys(("model", "weights"), parent.manifest["settings"]["model"])
+            run.manifest["cut_from"] = origin | {
+                "depths": parent.manifest["depths"],
+                "layers": {"encoder": layers},
+            }
+        return run
+
+    whole = cut(range(1, 7), "whole")
+    child = cut([1, 2, 3], "child", whole, [1, 2, 3])
+    report = sith.report(whole, child)
+    assert (report.differences["difference"].abs() < 1e-9).all()
+    assert "child moves the sentence less far than that of whole" in report.findings[0]
+    found = sith.report(child, cut([1, 3], "grandchild", child, [1, 3])).differences
+    assert set(zip(found["base_layer"], found["layer"], strict=True)) == {(1, 1), (3, 2)}
+    assert sith.report(whole, cut([2, 4, 6], "stranger")).findings[-1].endswith("[Different depths]")
+
+
 def test_it_names_what_keeps_runs_apart():
     def warned(first, second):
         return " ".join(sith.report(first, second, label=["A", "B"]).warnings)
@@ -87,14 +113,14 @@ def test_it_names_what_keeps_runs_apart():
         analysed(checkpoint("t5"), force_output=TEXTS),
         analysed(checkpoint("t5"), force_output=TEXTS[::-1]),
     )
-    assert "other translations for 2 of 3 sentences" in warned(t5, forced) and "--force-output" in warned(
+    assert "different translations for 2 of 3 sentences" in warned(t5, forced) and "--force-output" in warned(
         t5, forced
     )
     assert warned(t5, analysed(checkpoint("t5"), force_output=TEXTS, batch_size=1)) == ""
     assert "--normalize 'unit' against 'none'" in warned(
         t5, analysed(checkpoint("t5"), force_output=TEXTS, normalize="none")
     )
-    assert "A and B have other tokenisers" in warned(t5, analysed(checkpoint("gpt2")))
+    assert "A and B have different tokenisers" in warned(t5, analysed(checkpoint("gpt2")))
 
 
 def test_runs_without_common_ground(near):

@@ -67,7 +67,8 @@ def check_whole(page):
     """Every finding is marked and leads to a place, and every chart that shows is drawn."""
     settled(page)
     findings = page.locator(".findings li")
-    assert findings.count() == page.locator(".findings li .trust strong").count() > 0
+    labels = page.locator(".findings li:is(.firm, .limited, .weak, .check) .trust strong").all_text_contents()
+    assert findings.count() == sum(bool(label.strip(" .")) for label in labels) > 0
     links = page.eval_on_selector_all("a", "links => links.map(link => link.getAttribute('href'))")
     assert [link for link in links if page.locator(f"[id='{link[1:]}']").count() != 1] == []
     charts = page.locator("figure:visible").all()

@@ -35,29 +35,37 @@ class Lineup:
     members: list[Member]
 
 
-def _root(manifest: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The model that a run's model was cut from, or else that model itself."""
-    return manifest["cut_from"] or {
+def _origins(manifest: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """A run's own model, and any that it was cut from, each with the layers of it that the run has."""
+    itself = {
         "model": manifest["settings"].get("model"),
         "weights": manifest["fingerprints"].get("weights"),
         "depths": manifest["depths"],
         "layers": {stack: range(1, depth + 1) for stack, depth in manifest["depths"].items()},
     }
+    return [itself, *filter(None, [manifest["cut_from"]])]
 
 
-def _are_kin(runs: Sequence[Run]) -> bool:
+def _is_same(first: Mapping[str, Any], second: Mapping[str, Any]) -> bool:
     """By name too, since `prune` loads a model's head and `analyze` may not, so fingerprints can differ."""
-    first, *others = (_root(run.manifest) for run in runs)
-    return any(run.manifest["cut_from"] for run in runs) and all(
-        root["depths"] == first["depths"] and any(root[key] == first[key] for key in ("weights", "model"))
-        for root in others
+    return first["depths"] == second["depths"] and any(
+        first[key] == second[key] for key in ("weights", "model")
     )
+
+
+def _layers_in_parent(runs: Sequence[Run]) -> list[Mapping[str, Any]] | None:
+    """If each run's model is one parent, or was cut from it."""
+    for parent in filter(None, (run.manifest["cut_from"] for run in runs)):
+        found = [[own["layers"] for own in _origins(run.manifest) if _is_same(own, parent)] for run in runs]
+        if all(found):
+            return [layers[0] for layers in found]
+    return None
 
 
 def _lineup(stacks: Sequence[tuple[Run, str]]) -> Lineup:
     depths = [run.manifest["depths"][stack] for run, stack in stacks]
-    if _are_kin([run for run, _ in stacks]):
-        axis, places = BY_PARENT, [np.array(_root(run.manifest)["layers"][stack]) for run, stack in stacks]
+    if kept := _layers_in_parent([run for run, _ in stacks]):
+        axis, places = BY_PARENT, [np.array(own[stack]) for own, (_, stack) in zip(kept, stacks, strict=True)]
     elif len(set(depths)) == 1:
         axis, places = SAME_DEPTH, [np.arange(1, depth + 1) for depth in depths]
     else:

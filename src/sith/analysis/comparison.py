@@ -6,24 +6,23 @@ from functools import partial
 import pandas as pd
 
 from sith.analysis.aligning import BY_PARENT, BY_SHARE, Lineup, Run, lineups
+from sith.analysis.comparison_findings import by_layer, on_the_whole
 from sith.analysis.differences import paired_differences
 from sith.analysis.findings import findings
 from sith.analysis.headlines import curve_name
-from sith.analysis.obstacles import Obstacle, obstacles
+from sith.analysis.obstacles import obstacles
 from sith.analysis.page import VIEW_SECTIONS, facts, model_name
 from sith.analysis.settings import SPACES
 from sith.errors import SithError
 from sith.rendering.glossary import HULLS
 from sith.rendering.overlays import differences_chart, overlay_chart, overview_chart
-from sith.rendering.page import FIRM, LIMITED, WEAK, Figure, Finding, Page, Section, Trust
-from sith.statistics import FEWEST_FOR_VERDICT
+from sith.rendering.page import WEAK, Figure, Finding, Page, Section, Trust
 from sith.tables import rows_where
 from sith.views import LABELS, lead_first
-from sith.wording import counted, figure, listed
+from sith.wording import listed
 
 OVERLAY = "overlay"
 
-_SMALL_DIFFERENCE = 0.02  # of the base's mean
 _OWN = "Its own findings"
 _FOR_DRAWING = ["panel", "axis", "last_place"]
 _ALIGNMENTS = {
@@ -49,51 +48,6 @@ def _placed(table: pd.DataFrame, stacks: Sequence[Lineup]) -> pd.DataFrame:
         for layer, place in enumerate(member.places.tolist(), 1)
     ).set_axis(["run", "stack", "layer", "place", *_FOR_DRAWING], axis=1)
     return places.merge(table, on=["run", "stack", "layer"])
-
-
-def _trust(row: pd.Series, found: Sequence[Obstacle]) -> Trust:
-    if pd.isna(row["p"]):
-        return Trust(WEAK, "No verdict", f"That needs {FEWEST_FOR_VERDICT} shared sentences.")
-    if names := [obstacle.name for obstacle in found if obstacle.stack in (None, row["stack"])]:
-        return Trust(LIMITED, "Not like for like", f"The runs have other {listed(names)}.")
-    if not row["clear"]:
-        return Trust(LIMITED, "Unclear", "A difference within the interval remains possible.")
-    if abs(row["difference"]) < _SMALL_DIFFERENCE * row["base_mean"]:
-        return Trust(LIMITED, "Very small", f"The difference is clear, but under {_SMALL_DIFFERENCE:.0%}.")
-    return Trust(FIRM, "Firm", f"Paired over {counted(row['n'], 'sentence')}.")
-
-
-def _figures_of(row: pd.Series) -> str:
-    interval = f", 95% interval {figure(row['low'])} to {figure(row['high'])}" if pd.notna(row["low"]) else ""
-    return (
-        f"{row['view']} {LABELS[row['measure']]} at {row['stack']} layer {row['layer']} of {row['run']} "
-        f"differs by {figure(row['difference'])} from the {figure(row['base_mean'])} at layer "
-        f"{row['base_layer']} of {row['base']}{interval}."
-    )
-
-
-def _findings(rows: pd.DataFrame, found: Sequence[Obstacle]) -> Iterator[Finding]:
-    """Of one stack of one run."""
-    rows = rows.dropna(subset="difference")
-    if len(offsets := rows_where(rows, view="cumulative", measure="cio")):
-        last = offsets.iloc[-1]
-        gist = (
-            f"moves the sentence {'further' if last['difference'] > 0 else 'less far'} than"
-            if last["clear"]
-            else "does not clearly move the sentence further, or less far, than"
-        )
-        headline = f"In all, the {last['stack']} of {last['run']} {gist} that of {last['base']}."
-        yield Finding(f"The {_figures_of(last)}", "difference-cumulative-cio", _trust(last, found), headline)
-    if len(novelties := rows_where(rows, view="layerwise", measure="novelty", clear=True)):
-        most = novelties.loc[novelties["difference"].abs().idxmax()]
-        headline = (
-            f"Layer by layer they differ most at {most['stack']} layer {most['layer']} of {most['run']}, "
-            f"which changes the sentence {'more' if most['difference'] > 0 else 'less'} than layer "
-            f"{most['base_layer']} of {most['base']}."
-        )
-        yield Finding(
-            f"The {_figures_of(most)}", "difference-layerwise-novelty", _trust(most, found), headline
-        )
 
 
 def _side_by_side(runs: Sequence[Run]) -> pd.DataFrame:
@@ -124,7 +78,7 @@ class Comparison:
                 [f"{run.label} has {' and '.join(run.manifest['settings']['space'])}" for run in runs]
             )
             raise SithError(f"The runs share no space: {own}. Analyse them all with --space full.")
-        self.differences = paired_differences(self._lineups)
+        self.differences, self._ends = paired_differences(self._lineups)
         self._curves = _placed(
             pd.concat(run.tables["summary"].assign(run=run.label) for run in runs), self._lineups
         )
@@ -161,13 +115,21 @@ class Comparison:
                 for measure, rows in placed.groupby("measure", sort=False)
             ]
 
+    def _findings(self) -> Iterator[Finding]:
+        for lineup in self._lineups:
+            base, *others = lineup.members
+            for other in others:
+                key, found = (
+                    {"run": other.run.label, "stack": other.stack},
+                    self._obstacles[base.run.label, other.run.label],
+                )
+                yield from on_the_whole(rows_where(self._ends, **key), base.run, other.run, found)
+                stretched = lineup.axis == BY_SHARE and len(base.places) != len(other.places)
+                yield from by_layer(rows_where(self.differences, **key), stretched, found)
+
     def page(self) -> Page:
         lead = lead_first(self._spaces)[0]
-        found = [
-            finding
-            for (base, run, _), rows in self.differences.groupby(["base", "run", "stack"], sort=False)
-            for finding in _findings(rows, self._obstacles[base, run])
-        ]
+        found = list(self._findings())
         unpaired = Finding(
             "The runs can be compared only by their mean curves.",
             curve_name(lead, "cumulative", "cio"),

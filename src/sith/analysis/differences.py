@@ -17,6 +17,7 @@ COLUMNS = [
     "view",
     "stack",
     "layer",
+    "base_stack",
     "base_layer",
     "measure",
     "base_mean",
@@ -50,28 +51,44 @@ def _curves(member: Member, view: str, lines: pd.Series) -> np.ndarray:
 
 
 def _against(base: Member, other: Member) -> Iterator[pd.DataFrame]:
-    shared, (theirs, own) = shared_sentences(base.run, other.run), counterparts(base, other)
+    shared, layers = shared_sentences(base.run, other.run), counterparts(base, other)
     if shared.empty or not all(
         "full" in member.run.manifest["settings"]["space"] for member in (base, other)
     ):
         return
-    for view in VIEWS:
+    ends = tuple(np.array([len(member.places) - 1]) for member in (base, other))
+    for view, (theirs, own), whole in (
+        *((view, layers, False) for view in VIEWS),
+        ("cumulative", ends, True),
+    ):
         before = _curves(base, view, shared["line_base"])[:, theirs].reshape(len(shared), -1)
         gaps = _curves(other, view, shared["line"])[:, own].reshape(len(shared), -1) - before
         found = estimate(gaps, base.run.manifest["settings"]["seed"])
         keys = [
-            (other.run.label, base.run.label, view, other.stack, layer + 1, base_layer + 1, measure)
+            (
+                other.run.label,
+                base.run.label,
+                view,
+                other.stack,
+                layer + 1,
+                base.stack,
+                base_layer + 1,
+                measure,
+            )
             for (layer, base_layer), measure in product(zip(own, theirs, strict=True), MEASURES)
         ]
         yield (
-            pd.DataFrame(keys, columns=COLUMNS[:7])
-            .assign(base_mean=mean_of(before), **found.columns(), p=found.p)
+            pd.DataFrame(keys, columns=COLUMNS[:8])
+            .assign(base_mean=mean_of(before), **found.columns(), p=found.p, whole=whole)
             .rename(columns={"mean": "difference"})
         )
 
 
-def paired_differences(lineups: Sequence[Lineup]) -> pd.DataFrame:
-    """Each run less the first that has such a stack. `p` is corrected for the whole table."""
+def paired_differences(lineups: Sequence[Lineup]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each run less the first that has such a stack: layer by layer, and last layer against last.
+
+    `p` is corrected for both tables together.
+    """
     parts = [
         part
         for lineup in lineups
@@ -79,7 +96,11 @@ def paired_differences(lineups: Sequence[Lineup]) -> pd.DataFrame:
         for part in _against(lineup.members[0], other)
     ]
     if not parts:
-        return pd.DataFrame(columns=COLUMNS)
+        return pd.DataFrame(columns=COLUMNS), pd.DataFrame(columns=COLUMNS)
     table = pd.concat(parts, ignore_index=True)
     table["p"] = holm(table["p"].to_numpy())
-    return table.assign(clear=table["p"] < SIGNIFICANCE)[COLUMNS]
+    table["clear"] = table["p"] < SIGNIFICANCE
+    by_layer, whole = (
+        rows_where(table, whole=kind)[COLUMNS].reset_index(drop=True) for kind in (False, True)
+    )
+    return by_layer, whole

@@ -10,16 +10,17 @@ import pandas as pd
 from sith.analysis.figures import typical_line
 from sith.analysis.gallery import curve_weights, means_over_layers
 from sith.analysis.spaces import pair_projection
-from sith.rendering.glossary import MEANINGS, SPACES
+from sith.rendering.glossary import SPACES, meaning_of
 from sith.rendering.html import as_json
 from sith.rendering.hulls import token_label
 from sith.tables import Tables, rows_where
-from sith.views import LABELS, VIEWS, Depths, Level, level_name, measures_in, pairs_of
+from sith.views import LABELS, MEASURES, VIEWS, Depths, Level, lead_first, level_name, measures_in, pairs_of
 from sith.wording import counted, shortened
 
 MOST_LISTED = 1000
 
 _LISTED_CHARACTERS = 250_000  # of all texts together, and again of all outputs
+_DRAWN_CHARACTERS = 5000
 _ROOM_FOR_NOTE = 1000
 
 
@@ -91,7 +92,7 @@ def _note(manifest: Mapping[str, Any], listed: int, drawn: set[int]) -> str:
     which = "the" if extremes <= drawn else "as many as fit of the"
     return (
         f"{among}Pictures are kept for {counted(len(drawn), 'sentence')}: {which} lowest and highest of each "
-        "column, and a seeded sample. To see another, analyse it alone."
+        "column, and a seeded sample. A text without a token to measure has none."
     )
 
 
@@ -112,11 +113,11 @@ def explorer_data(manifest: Mapping[str, Any], tables: Tables, room: int) -> dic
     texts, length = tables["sentences"].set_index("line").loc[lines], _LISTED_CHARACTERS // len(lines)
     data: dict[str, Any] = {
         "depths": depths,
-        "spaces": spaces,
+        "spaces": lead_first(spaces),
         "scope": manifest["settings"]["scope"],
         "measures": {space: measures_in(space) for space in spaces},
         "labels": LABELS,
-        "meanings": MEANINGS,
+        "meanings": {view: {name: meaning_of(name, view) for name in MEASURES} for view in VIEWS},
         "spaceNotes": _space_notes(manifest),
         "curves": list(product(VIEWS, depths)),
         "pairs": [
@@ -144,6 +145,7 @@ def explorer_data(manifest: Mapping[str, Any], tables: Tables, room: int) -> dic
             rows_where(tables["points"], line=line), rows_where(tables["token_novelty"], line=line), depths
         )
         drawing["values"] = {space: _rounded(values[space][lines.index(line)], 6) for space in spaces}
+        drawing |= {name: shortened(texts.loc[line, name], _DRAWN_CHARACTERS) for name in ("text", "output")}
         room -= len(as_json({line: drawing}).encode())
         if room < 0 and data["drawings"]:
             break

@@ -83,7 +83,7 @@ def _stacking(tables: Tables, depths: Depths, space: str, stack: str) -> Iterato
     gist = {
         "rises": f"moves the sentence away from {anchor}",
         "falls": f"moves the sentence towards {anchor}",
-    }.get(verdicts.get("cio", ""), f"does not clearly move the sentence's centre from {anchor}")
+    }.get(verdicts.get("cio", ""), f"takes the sentence no clearly further from {anchor} than one layer does")
     generic = set(trends["control"][trends["verdict"] != NO_TREND]) == {EQUALS_CONTROL}
     caveat = " The control does the same, so none of this is particular to the sentence." if generic else ""
     text = (

@@ -69,6 +69,8 @@ def ranking_headline(stack: str, first_ranked: int, clear: pd.DataFrame) -> tupl
     if len(dissent):
         others = listed([_GISTS[name] for name in dissent])
         trust = Trust(LIMITED, "Depends on the measure", f"{by}. By {others} the order differs.")
+    elif alone := [way for way in winners.index if (clear["changes"] == way).sum() == 1]:
+        trust = Trust(LIMITED, "One measure only", f"{by}. No other is clear on which changes it {alone[0]}.")
     elif space != "full":
         trust = Trust(LIMITED, "One plane only", f"{by} in the {LABELS[space]}. The full space may differ.")
     else:
@@ -91,5 +93,5 @@ def first_to_go(summary: pd.DataFrame, depths: Depths) -> Iterator[Finding]:
             "in.",
             curve_name("full", "layerwise", "novelty"),
             Trust(LIMITED, "A guess from geometry", "`sith advise --verify` measures the damage."),
-            f"The first to try without: {'; '.join(parts)}.",
+            f"Try removing {' and '.join(parts)} first.",
         )

@@ -17,22 +17,27 @@ class Obstacle(NamedTuple):
     stack: str | None = None  # the only one that it bears on
 
 
+def _shown(value: object) -> str:
+    return repr(value) if value else "none"
+
+
 def _settings(base: Run, other: Run) -> Iterator[Obstacle]:
     first, second = (run.manifest["settings"] for run in (base, other))
     changed = [
-        f"--{name.replace('_', '-')} {first.get(name) or None!r} against {second.get(name) or None!r}"
+        f"--{name.replace('_', '-')} {_shown(first.get(name))} against {_shown(second.get(name))}"
         for name in _SETTINGS
         if (first.get(name) or None) != (second.get(name) or None)
     ]
     if changed:
         yield Obstacle(
-            "settings", f"have other settings ({listed(changed)}), which can move the curves by themselves."
+            "settings",
+            f"have different settings ({listed(changed)}), which can move the curves by themselves.",
         )
     caps = [run.manifest["method"]["token_cap"] for run in (base, other)]
     if caps[0] != caps[1] and any(run.manifest["counts"]["capped"] for run in (base, other)):
         sizes = " against ".join(str(cap or "all") for cap in caps)
         yield Obstacle(
-            "caps", f"keep other numbers of a long text's tokens ({sizes}). --max-points 0 keeps all."
+            "caps", f"keep different numbers of a long text's tokens ({sizes}). --max-points 0 keeps all."
         )
 
 
@@ -41,14 +46,14 @@ def _tokens(base: Run, other: Run) -> Iterator[Obstacle]:
     if first != second:
         yield Obstacle(
             "tokenisers",
-            "have other tokenisers, so their hulls are made of different tokens, and hulls of more tokens "
-            "overlap more.",
+            "have different tokenisers, so their hulls are made of different tokens, and hulls of more "
+            "tokens overlap more.",
         )
     if list(base.manifest["depths"]) != list(other.manifest["depths"]):
         yield Obstacle(
             "kinds of model",
-            "are other kinds of model. Stacks that start from their own input share a panel, whatever they "
-            "are called.",
+            "are different kinds of model. Stacks that start from their own input share a panel, whatever "
+            "they are called.",
         )
 
 
@@ -72,7 +77,7 @@ def _text(base: Run, other: Run) -> Iterator[Obstacle]:
     if unlike := int((written["output"] != written["output_base"]).sum()):
         yield Obstacle(
             "translations",
-            f"write other translations for {unlike:,} of {counted(len(shared), 'sentence')}, so their "
+            f"write different translations for {unlike:,} of {counted(len(shared), 'sentence')}, so their "
             "decoders read other words. Analyse both with the same --force-output.",
             stack="decoder",
         )

@@ -14,7 +14,7 @@ from sith.analysis.headlines import curve_name, first_to_go
 from sith.rendering.curves import measure_chart, yardstick_rows
 from sith.rendering.glossary import HULLS
 from sith.rendering.levels import MAPPED_MEASURES
-from sith.rendering.page import CHECK, Figure, Page, Section, about
+from sith.rendering.page import CHECK, Figure, Page, Section, about, question, signatures_in
 from sith.rendering.stability import both_runs
 from sith.tables import Tables, rows_where
 from sith.views import LABELS, lead_first, measures_in
@@ -23,17 +23,16 @@ from sith.wording import counted, layers_in
 VIEW_SECTIONS: dict[str, dict[str, Any]] = {
     "cumulative": {
         "name": "stacking",
-        "title": "1. What does stacking layers do?",
-        "short_title": "1. Stacking",
-        "intro": "Each layer's hull is compared with the one that its stack starts from. A rising distance, "
-        "or a falling overlap, means that the layers carry the sentence further and further from there.",
+        **question(1),
+        "intro": "The cumulative view compares each layer's hull with the one that its stack starts from. A "
+        "rising distance, or a falling overlap, means that the layers carry the sentence further and "
+        "further from there.",
     },
     "layerwise": {
         "name": "layers",
-        "title": "2. What does each layer add?",
-        "short_title": "2. Each layer",
-        "intro": "Each layer's hull is compared with the one just below it. A layer with a small distance "
-        "and a large overlap leaves the sentence much as it found it.",
+        **question(2),
+        "intro": "The layerwise view compares each layer's hull with the one just below it. A layer with a "
+        "small distance and a large overlap leaves the sentence much as it found it.",
     },
 }
 
@@ -70,7 +69,14 @@ def _curves(manifest: Mapping[str, Any], tables: Tables, view: str) -> list[Figu
 def _advice_command(settings: Mapping[str, Any]) -> str:
     if not settings.get("model"):
         return ""
-    return shlex.join(["sith", "advise", "TEXT", "--model", settings["model"], "--verify"])
+    words = ["sith", "advise", "TEXT", "--model", settings["model"]]
+    own_tokenizer = settings.get("tokenizer") == settings["model"]
+    for name in ("tokenizer", "source_lang", "target_lang", "prefix")[own_tokenizer:]:
+        if settings.get(name):
+            words += [f"--{name.replace('_', '-')}", settings[name]]
+    return shlex.join(
+        [*words, *["--trust-remote-code"] * bool(settings.get("trust_remote_code")), "--verify"]
+    )
 
 
 def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
@@ -92,7 +98,7 @@ def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
     checks = [[figure("yardsticks", yardstick_rows(manifest, tables, lead_first(settings["space"])[0]))]]
     if "tsne-stability" in drawers:
         checks.append([figure("tsne-stability", both_runs(tables))])
-    signatures = {name: value for name, value in (manifest["quality"] or {}).items() if "signature" in name}
+    spare = list(first_to_go(tables["summary"], manifest["depths"]))
     sections = [
         *(
             Section(**words, panels=[_curves(manifest, tables, view)])
@@ -100,18 +106,20 @@ def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
         ),
         Section(
             "depth",
-            "3. How many layers are needed?",
-            "Layers whose outputs are nearly alike are the first to try without. That is geometry, and no "
-            "proof: a layer that moves little may still matter. `sith advise --verify` skips each one and "
-            "measures the damage.",
-            [maps],
+            intro="Layers whose outputs are nearly alike are the first to try without. That is geometry, "
+            "and no proof: a layer that moves little may still matter. `sith advise --verify` skips each one "
+            "and measures the damage.",
+            panels=[maps],
+            findings=spare,
             command=_advice_command(settings),
-            short_title="3. Depth",
+            **question(3),
         ),
         Section(
             "explorer",
             "The hulls of one sentence",
-            "Each mark is a token. Play through the layers to see the new hull move over the old one.",
+            "Each mark is a token. Play through the layers to see the new hull move over the old one."
+            + " A causal model's first token is left out, since its state lies far from all others."
+            * (list(manifest["depths"]) == ["decoder"] and settings["tokens"] == "content"),
             short_title="Explorer",
             explorer=partial(explorer_data, manifest, tables),
         ),
@@ -123,7 +131,7 @@ def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
             [finding for finding in found if finding.trust.level == CHECK],
             short_title="Checks",
         ),
-        about(settings | signatures | manifest["versions"]),
+        about(settings | signatures_in(manifest["quality"] or {}) | manifest["versions"]),
     ]
     return Page(
         "What does each layer do to meaning?",
@@ -132,7 +140,7 @@ def analysis_page(manifest: Mapping[str, Any], tables: Tables) -> Page:
         HULLS,
         [
             *(finding for finding in found if finding.trust.level != CHECK),
-            *first_to_go(tables["summary"], manifest["depths"]),
+            *spare,
         ],
         manifest["warnings"],
         sections,

@@ -58,19 +58,19 @@ def _controls(checks: pd.DataFrame) -> Iterator[str]:
             )
     if whole:
         yield (
-            "These curves equal their control, in which Y comes from another sentence, so they say nothing "
-            f"about the sentence itself: {'; '.join(whole)}."
+            "These curves equal their control, whose later hull is another sentence's, so they say "
+            f"nothing about the sentence itself: {'; '.join(whole)}."
         )
     if partial:
         yield (
-            f"{'The other' if whole else 'All'} full-space curves differ from their control (Y from another "
-            "sentence), but some equal it at some layers, and say nothing about the sentence there "
+            f"{'The other' if whole else 'All'} full-space curves differ from their control (another "
+            "sentence's hull), but some equal it at some layers, and say nothing about the sentence there "
             f"({'; '.join(partial)})."
         )
     elif DIFFERS in set(decided["verdict"]):
         yield (
-            f"{'The other' if whole else 'All'} full-space curves differ from their control (Y from another "
-            "sentence) at every layer."
+            f"{'The other' if whole else 'All'} full-space curves differ from their control (another "
+            "sentence's hull) at every layer."
         )
 
 

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ import pandas as pd
 from sith.corpus.aligning import read_corpus
 from sith.corpus.reading import Source, is_path
 from sith.depth import samples
-from sith.depth.advice_findings import findings
+from sith.depth.advice_findings import better_order, findings
 from sith.depth.goal import depth_text
 from sith.depth.scores import layer_scores
 from sith.depth.search import ranks_in_stack
@@ -24,8 +25,9 @@ from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, progress_bar
+from sith.statistics import FEWEST_FOR_VERDICT
 from sith.views import Layer
-from sith.wording import bulleted
+from sith.wording import bulleted, counted
 
 if TYPE_CHECKING:
     from sith.models.probe import Probe
@@ -39,9 +41,9 @@ ADVICE = FolderKind(
 )
 _ADVISED_SHARE = 0.25
 _CHARTED_SHARES = (1 / 12, 1 / 6, _ADVISED_SHARE, 1 / 3, 1 / 2)
-# Of `advise`, those that `prune` needs too.
+# Of `advise`, those that `prune` needs too. Not --limit, since healing wants all the text that there is.
 _PASSED_ON = (
-    "column reference reference_column limit model tokenizer trust_remote_code prefix source_lang "
+    "column reference reference_column model tokenizer trust_remote_code prefix source_lang "
     "target_lang batch_size device dtype seed"
 )
 
@@ -103,22 +105,19 @@ def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame
             {layer: value for layer, value in damage.items() if not np.isnan(value)}
         )
 
-    announce("Removing layers in turn", progress)
     counts = {
         share: min(max(1, round(share * len(layers))), len(orders["score"])) for share in _CHARTED_SHARES
     }
-    rows = [
-        (
-            name,
-            count,
-            probe.loss(parent.without(order[:count])) if count else whole,
-            sum(map(shares.__getitem__, order[:count])),
-        )
-        for name, order in orders.items()
-        for count in sorted({0, *counts.values()})
-    ]
+    rows, steps = [], dict.fromkeys(product(orders, sorted({0, *counts.values()})), 1)
+    with progress_bar("Removing several layers", steps, progress, "cuts") as done:
+        for name, count in steps:
+            gone = orders[name][:count]
+            loss = probe.loss(parent.without(gone)) if gone else whole
+            rows.append((name, count, loss, sum(map(shares.__getitem__, gone))))
+            done((name, count))
     cuts = pd.DataFrame(rows, columns=["order", "removed", "loss", "time_saved"])
-    return layers, cuts, list(orders.values())[-1][: counts[_ADVISED_SHARE]]
+    advised = counts[_ADVISED_SHARE]
+    return layers, cuts, orders[better_order(cuts, advised)][:advised]
 
 
 def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Path | None) -> str:
@@ -137,6 +136,13 @@ def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Pat
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [word(name)])]
     out = f"{folder}-pruned" if folder and folder.name else "pruned"
     return shlex.join([*words, "--depth", depth_text(depth), "--out", out])
+
+
+def _too_few(lines: int) -> list[str]:
+    warning = (
+        f"The advice rests on only {counted(lines, 'line')}. Give a few hundred, and thousands to prune."
+    )
+    return [warning] * (lines < FEWEST_FOR_VERDICT)
 
 
 def _save(folder: Path, advice: Advice) -> None:
@@ -211,7 +217,7 @@ def advise(
         "depth": depth,
         "command": _command(arguments, depth, folder),
         "findings": [found.text for found in findings(layers, cuts, opened.parent.kind, len(removed))],
-        "warnings": opened.warnings,
+        "warnings": opened.warnings + _too_few(len(probe.requests)),
     }
     advice = Advice(
         folder,

@@ -13,7 +13,7 @@ _FEWEST_LAYERS_TO_CORRELATE = 4
 _USEFUL_CORRELATION = 0.5
 _NAMED_LAYERS = 3
 _MEASURED = Trust(FIRM, "Measured", "Each layer was skipped in turn, on a sample of your text.")
-_GUESSED = Trust(LIMITED, "From geometry alone", "No layer was skipped.")
+_GUESSED = Trust(LIMITED, "From geometry alone", "No layer was skipped on its own.")
 
 
 def agreement(layers: pd.DataFrame) -> dict[str, float]:
@@ -48,6 +48,11 @@ def _lowest(layers: pd.DataFrame, column: str) -> str:
     return f"layer{'s' * (len(lowest) > 1)} {listed(lowest)}"
 
 
+def better_order(cuts: pd.DataFrame, removed: int) -> str:
+    """Damage does not add up, so the layers that do least alone may do more together."""
+    return str(cuts[cuts["removed"] == removed].sort_values("loss", kind="stable")["order"].iloc[0])
+
+
 def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) -> Iterator[Finding]:
     verified = "damage" in layers
     for stack, own in layers.groupby("stack", sort=False):
@@ -74,13 +79,13 @@ def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) 
     yield Finding(
         text, "cuts", Trust(LIMITED, "Estimate", "Timed once, on the machine that gave the advice.")
     )
-    curve = cuts[cuts["order"] == cuts["order"].iloc[-1]].set_index("removed")
+    curve = cuts[cuts["order"] == better_order(cuts, advised)].set_index("removed")
     measure = "the distance from the parent's output" if kind == ENCODER else "the loss"
     text = (
         f"Without the {advised} of {len(layers)} layers that are lowest by {curve['order'].iloc[0]}, the "
         f"model is about {1 / (1 - curve.loc[advised, 'time_saved']):.2f} times as fast, and {measure} goes "
         f"from {figure(curve.loc[0, 'loss'])} to {figure(curve.loc[advised, 'loss'])}. That is before "
-        "healing, and `sith prune` chooses the layers with more care."
+        "healing, and pruning chooses the layers with more care."
     )
     yield Finding(
         text, "cuts", Trust(LIMITED, "Before healing", "The loss is measured, and the speed estimated.")

@@ -4,6 +4,7 @@ import math
 import time
 
 from sith.depth.job import STEP_TOKENS
+from sith.depth.outcome import HEALING_LINES_WANTED
 from sith.depth.search import shortlist_length
 from sith.depth.surgeon import Surgeon
 from sith.errors import SithError
@@ -81,6 +82,8 @@ def forecast(surgeon: Surgeon) -> None:
         + "; ".join(
             f"{use} on {counted(len(lines), 'line')}" for use, lines in uses.items() if lines
         ).capitalize()
-        + ".",
+        + "."
+        + " Healing wants thousands of lines."
+        * (0 < len(parts.healing) < min(HEALING_LINES_WANTED, job.heal_steps)),
         surgeon.progress,
     )

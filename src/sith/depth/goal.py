@@ -119,6 +119,8 @@ def read_goal(depth: Any, remove: Any, max_quality_loss: Any) -> Goal:
         raise SithError("Say what to cut with exactly one of --depth, --remove and --max-quality-loss.")
     depths = {} if depth is None else _by_stack("--depth", depth, "=", "encoder=4,decoder=3")
     layers = {} if remove is None else _by_stack("--remove", remove, ":", "encoder:2,decoder:3-4")
+    if any(re.search(r"(?<![0-9])0+(?![0-9])", str(value)) for value in layers.values()):
+        raise SithError("--remove names layer 0. Layers count from 1.")
     return Goal(
         {stack: _depth(value) for stack, value in depths.items()},
         {stack: layer_counts("--remove", value, _DEEPEST) for stack, value in layers.items()},

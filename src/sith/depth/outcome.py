@@ -1,6 +1,8 @@
 """What a pruning came to, in words: its findings, its warnings and the model card."""
 
+import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path, PurePath
 from typing import Any
 
 from sith.depth.goal import depth_text, removal_text
@@ -11,9 +13,11 @@ from sith.wording import counted, figure, percentage, printable
 
 CARD = "README.md"
 UNFINISHED_CARD = "This pruning is not finished, and its model is not judged. Run the same command again.\n"
+HEALING_LINES_WANTED = 1000
 
 _LOSS_TO_WARN = 0.1
-_HEALING_LINES_WANTED = 1000
+_LEAST_USEFUL_SPEED = 1.05
+_HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w.-]+", re.ASCII)
 
 
 def _with_interval(found: Mapping[str, float | None]) -> str:
@@ -22,11 +26,14 @@ def _with_interval(found: Mapping[str, float | None]) -> str:
 
 
 def _quality(row: Mapping[str, Any]) -> str:
-    name, loss = row["measure"], row["loss"]
+    name, (value, low, high) = row["measure"], row["loss"].values()
+    change = "loss"
+    if None not in (value, low, high) and value < 0:
+        change, value, low, high = "gain", -value, -high, -low
     return (
         f"{name.title() if name.islower() else name}: {_with_interval(row['before'])} before, "
-        f"{_with_interval(row['after'])} after; a loss of "
-        f"{percentage(loss['value'])} ({percentage(loss['low'])} to {percentage(loss['high'])})."
+        f"{_with_interval(row['after'])} after; a {change} of "
+        f"{percentage(value)} ({percentage(low)} to {percentage(high)})."
     )
 
 
@@ -53,19 +60,22 @@ def findings(manifest: Mapping[str, Any]) -> Iterator[Finding]:
     elif unreferenced:
         trust = Trust(LIMITED, "No references", "A translation unlike the parent's may be just as good.")
     removed = removal_text([Layer(*layer) for layer in manifest["removed"]])
+    yield from (Finding(_quality(row), "gains", trust) for row in manifest["quality"])
+    if manifest["limit_met"]:
+        limit = percentage(manifest["settings"]["max_quality_loss"])
+        yield Finding(f"That is within the limit of {limit}.", "gains", trust)
     yield Finding(
         f"Removed {removed}, which leaves {depth_text(manifest['depths']['after'])}.", "kept", exact
     )
     yield Finding(_healing(healing), "healing" if healing["steps"] else "gains", exact)
-    yield from (Finding(_quality(row), "gains", trust) for row in manifest["quality"])
     share = sizes["after"] / sizes["before"]
     yield Finding(
         f"Parameters: {sizes['before']:,} before, {sizes['after']:,} after ({share:.0%}).", "gains", exact
     )
     speed = (
-        f"Speed: {seconds['before'] / seconds['after']:.2f} times the parent's ({figure(seconds['before'])} "
-        f"s against {figure(seconds['after'])} s to {'greedily translate' if translator else 'read'} "
-        f"{counted(seconds['texts'], 'line')})."
+        f"Speed: {seconds['before'] / seconds['after']:.2f} times the parent's ({figure(seconds['after'])} "
+        f"s against {figure(seconds['before'])} s to {'greedily translate' if translator else 'read'} "
+        f"{counted(seconds['texts'], 'line')}, the best of three turns each)."
     )
     yield Finding(
         speed, "gains", Trust(LIMITED, "One machine", "Other hardware and batch sizes gain more or less.")
@@ -73,8 +83,8 @@ def findings(manifest: Mapping[str, Any]) -> Iterator[Finding]:
     against = ", against the parent's translations since there are no references" * unreferenced
     scope = (
         f"Judged on {counted(judged['lines'], 'line')} {'held out ' * judged['held_out']}of "
-        f"{judged['text']}{against}, with 95% intervals. The figures hold for text like that; on other text "
-        "the loss may be far larger."
+        f"{PurePath(judged['text']).name}{against}, with 95% intervals. The figures hold for text like that; "
+        "on other text the loss may be far larger."
     )
     yield Finding(scope, "gains", Trust(CHECK, "Scope"))
 
@@ -104,9 +114,16 @@ def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:
                 else "Keep more layers, or heal for longer."
             )
         )
+    if manifest["seconds"]["before"] < _LEAST_USEFUL_SPEED * manifest["seconds"]["after"]:
+        yield (
+            "The smaller model is not clearly quicker. Either these layers take little of the time, or it "
+            "writes longer outputs, or the machine was busy."
+        )
+    if healing["steps"] and not healing["best_epoch"]:
+        yield "Healing did not help. Give it more text and --heal-steps, or a lower --learning-rate."
     if lines < FEWEST_FOR_VERDICT:
         yield f"Only {counted(lines, 'line')} judged the model, too few to trust the intervals."
-    if healing["steps"] and healing["lines"] < _HEALING_LINES_WANTED:
+    if healing["steps"] and healing["lines"] < HEALING_LINES_WANTED:
         yield f"Healing had only {counted(healing['lines'], 'line')}. Thousands heal far better."
 
 
@@ -117,16 +134,21 @@ def _plain(text: str) -> str:
 
 def model_card(manifest: Mapping[str, Any]) -> str:
     settings = manifest["settings"]
+    # A card may be published, so it names no folder of the user's.
+    on_hub = _HUB_NAME.fullmatch(settings["model"]) and not Path(settings["model"]).exists()
+    parent = _plain(settings["model"] if on_hub else PurePath(settings["model"]).name)
+    base = f"base_model: {settings['model']}\n" if on_hub else ""
     task = [
         f"{name.replace('_', ' ')} {settings[name]!r}"
         for name in ("prefix", "source_lang", "target_lang")
         if settings[name]
     ]
     lines = [
-        "---\nlibrary_name: transformers\ntags:\n- pruned\n- sith\n---\n",
-        f"# {_plain(settings['model'])}, with fewer layers\n",
-        f"SITH cut this model from {_plain(settings['model'])} ({depth_text(manifest['depths']['before'])}). "
-        "Layers are numbered from 1, as in that parent, whose licence and limits carry over.\n",
+        f"---\nlibrary_name: transformers\n{base}tags:\n- pruned\n- sith\n---\n",
+        f"# {parent}, with fewer layers\n",
+        f"SITH cut this model from {parent} ({depth_text(manifest['depths']['before'])}). "
+        "Layers are numbered from 1, as in that parent, whose licence and limits carry over. "
+        "Load it as you would the parent, with `from_pretrained` and this folder.\n",
         *(f"- {_plain(line)}" for line in manifest["findings"]),
         *(
             [f"- It was cut and judged with {_plain(', '.join(task))}. Other tasks were not checked."]

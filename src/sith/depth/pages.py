@@ -1,6 +1,7 @@
 """The reports of `advise` and `prune`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,10 @@ from sith.depth import advice_findings, outcome
 from sith.lineage import kept_layers
 from sith.rendering.advice import cuts_chart, layers_chart
 from sith.rendering.glossary import HULLS
-from sith.rendering.page import Figure, Page, Section, about
+from sith.rendering.page import WEAK, Figure, Page, Section, Trust, about, signatures_in
 from sith.rendering.pruning import gains_chart, healing_chart, kept_chart
+from sith.statistics import FEWEST_FOR_VERDICT
+from sith.views import TRANSLATOR
 from sith.wording import counted, layers_in
 
 _MODELS = {"before": "parent", "after": "pruned"}
@@ -20,6 +23,9 @@ _MODELS = {"before": "parent", "after": "pruned"}
 def advice_page(manifest: Mapping[str, Any], layers: pd.DataFrame, cuts: pd.DataFrame) -> Page:
     settings, removed = manifest["settings"], len(layers) - sum(manifest["depth"].values())
     depths = layers.groupby("stack", sort=False).size().to_dict()
+    found = list(advice_findings.findings(layers, cuts, manifest["model_kind"], removed))
+    if manifest["lines"] < FEWEST_FOR_VERDICT:
+        found = [replace(finding, trust=Trust(WEAK, "Too few lines")) for finding in found]
     return Page(
         "Which layers can go?",
         settings["model"],
@@ -29,7 +35,7 @@ def advice_page(manifest: Mapping[str, Any], layers: pd.DataFrame, cuts: pd.Data
             "Depth to try": layers_in(manifest["depth"]),
         },
         HULLS,
-        list(advice_findings.findings(layers, cuts, manifest["model_kind"], removed)),
+        found,
         manifest["warnings"],
         [
             Section(
@@ -83,7 +89,7 @@ def pruning_page(manifest: Mapping[str, Any]) -> Page:
         losses = [healing["loss_before"], *(entry["valid_loss"] for entry in healing["history"])]
         history = pd.DataFrame(enumerate(losses), columns=["round", "validation_loss"])
         making.append([Figure("healing", partial(healing_chart, history), history)])
-    signatures = {name: value for name, value in manifest.items() if name.endswith("signature")}
+    own_reference = manifest["model_kind"] == TRANSLATOR and not manifest["judged"]["references"]
     return Page(
         "What did cutting cost, and what did it save?",
         manifest["settings"]["model"],
@@ -93,9 +99,11 @@ def pruning_page(manifest: Mapping[str, Any]) -> Page:
         manifest["warnings"],
         [
             Section(
-                "result", "The smaller model", panels=[[Figure("gains", partial(gains_chart, gains), gains)]]
+                "result",
+                "The smaller model",
+                panels=[[Figure("gains", partial(gains_chart, gains, own_reference), gains)]],
             ),
             Section("making", "How it was made", panels=making),
-            about(manifest["settings"] | signatures),
+            about(manifest["settings"] | signatures_in(manifest)),
         ],
     )

@@ -49,8 +49,12 @@ class Pruning(Shown):
 
 def _check_not_parent(folder: Path, model: Any) -> None:
     name = model if is_path(model) else getattr(model, "name_or_path", "")
-    if name and os.path.realpath(folder) == os.path.realpath(Path(name).expanduser()):
-        raise SithError(f"--out {folder} is the parent model, which SITH never changes. Give a new folder.")
+    parent = Path(os.path.realpath(Path(name).expanduser()))
+    if name and parent.is_dir() and (place := Path(os.path.realpath(folder))).is_relative_to(parent):
+        inside = "inside " * (place != parent)
+        raise SithError(
+            f"--out {folder} is {inside}the parent model, which SITH never changes. Give a new folder."
+        )
 
 
 def _check_references(job: Job, kind: str) -> None:

@@ -59,7 +59,7 @@ def search(
 def ranks_in_stack(scores: Mapping[Layer, float]) -> dict[Layer, float]:
     """From 0 to 1, since two stacks' scores are not on one scale. An undefined score goes last."""
     ranks: dict[Layer, float] = {}
-    for stack in {layer.stack for layer in scores}:
+    for stack in dict.fromkeys(layer.stack for layer in scores):  # In order, which decides ties.
         own = [layer for layer in scores if layer.stack == stack]
         own.sort(key=lambda layer: (scores[layer] != scores[layer], scores[layer]))
         ranks |= {layer: (place + 0.5) / len(own) for place, layer in enumerate(own)}

@@ -97,8 +97,10 @@ class Surgeon:
             save_model(folder, in_precision(child.network, loaded.stored_dtype), loaded.tokenizer)
         if not self.job.heal_steps:
             return {"steps": 0}
-        announce(f"The cut is saved. Healing it for {counted(self.job.heal_steps, 'step')}", self.progress)
-        before = self._validation.loss(child)
+        before, steps = self._validation.loss(child), counted(self.job.heal_steps, "step")
+        announce(
+            f"The cut is saved, with validation loss {before:.3f}. Healing it for {steps}", self.progress
+        )
         checkpoint = Checkpoint(folder, manifest, loaded.tokenizer, loaded.stored_dtype, before)
         history = self._lessons.heal(child, self.job.learning_rate, self.job.seed, checkpoint, self.progress)
         return {
@@ -147,13 +149,18 @@ class Surgeon:
             least = self.manifest["trials"]["1"]
             raise SithError(
                 f"--max-quality-loss {percentage(limit)} cannot be met, so no model is saved: without even "
-                f"one layer, {least['measure']} is {percentage(least['loss'])} worse. In another folder, "
-                "allow more, or give more --heal-steps."
+                f"one layer, {least['measure']} is {percentage(least['loss'])} worse on "
+                f"{counted(len(self.parts.validation), 'validation line')}. In another folder, allow more, "
+                "or give more text and --heal-steps."
             )
 
     def operate(self, manifest: dict[str, Any]) -> list[Layer]:
         """Leave the smaller model in the folder, and return the layers that it lacks."""
         self.manifest, goal = manifest, self.job.goal
+        tell(
+            f"Carrying on after {counted(len(self._made_cuts()), 'cut')}.",
+            self.progress and "_cuts" in manifest,
+        )
         if goal.max_quality_loss is not None:
             self._cut_to_limit(goal.max_quality_loss)
         elif "healing" not in manifest:

@@ -25,6 +25,16 @@ class Tokens:
         return Tokens(self.ids[:room], self.content[:room], self.cut or len(self) > room)
 
 
+def _bytes_of(piece: str) -> str:
+    """For part of a character. A byte-level vocabulary spells each byte as a letter, which reads as noise."""
+    plain = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    others = [byte for byte in range(256) if byte not in plain]
+    spelling = dict(zip(plain, plain, strict=True)) | dict(enumerate(others, 256))
+    if not all(ord(letter) in spelling for letter in piece):
+        return piece
+    return bytes(spelling[ord(letter)] for letter in piece).decode(errors="backslashreplace").strip()
+
+
 def scaffolding(ids: Any) -> Tokens:
     return Tokens(list(ids), [False] * len(ids))
 
@@ -122,7 +132,7 @@ class Codec:
                 own = self._source_pieces if source else None
                 piece = (own[index] if own else self.tokenizer.convert_ids_to_tokens(index)) or f"<{index}>"
                 label = self.tokenizer.convert_tokens_to_string([piece]).strip()
-                self._labels[index, source] = label if label and "\ufffd" not in label else piece
+                self._labels[index, source] = _bytes_of(piece) if "\ufffd" in label else label or piece
         return [self._labels[index, source] for index in ids]
 
     def fingerprint(self) -> str:

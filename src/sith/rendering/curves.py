@@ -43,7 +43,12 @@ def large_panel(panels: int) -> dict[str, int]:
 
 
 def _curve(
-    rows: pd.DataFrame, stack: str, ratio: bool, title: Any, size: dict[str, int] | None = None
+    rows: pd.DataFrame,
+    stack: str,
+    ratio: bool,
+    title: Any,
+    size: dict[str, int] | None = None,
+    axis: str | None = None,
 ) -> Chart:
     """`rows` has `layer`, `mean`, `low` and `high`, and may have `control`."""
     depth, colour = int(rows["layer"].max()), STACK_COLOURS[stack]
@@ -58,7 +63,7 @@ def _curve(
     scale = alt.Scale(domain=[0, 1]) if ratio or rows["mean"].isna().all() else alt.Scale(zero=True, nice=5)
 
     def y(column: str) -> Any:
-        return alt.Y(f"{column}:Q", title=None, scale=scale, axis=alt.Axis(tickCount=5))
+        return alt.Y(f"{column}:Q", title=axis, scale=scale, axis=alt.Axis(tickCount=5))
 
     base = chart_of(rows.filter(["layer", "mean", "low", "high", "control"])).encode(x=x)
     layers = []
@@ -150,7 +155,7 @@ def curves_chart(manifest: Mapping[str, Any], tables: Tables, space: str, view: 
         for stack in depths
     }
     control = (
-        " Dashed: the control, with Y from another sentence."
+        " Dashed: the control, with the later hull from another sentence."
         if len(tables["partners"]) and space == "full"
         else ""
     )
@@ -175,8 +180,10 @@ def measure_chart(manifest: Mapping[str, Any], tables: Tables, space: str, view:
         verdicts = "; ".join(filter(str.strip, _verdicts(tables, space, view, stack, measure)))
         rows = rows_where(tables["summary"], space=space, view=view, stack=stack, measure=measure)
         title = panel_title(f"{stack.title()}, against {against}", [verdicts or " "])
-        panels.append(_curve(rows, stack, measure in RATIOS, title, large_panel(len(depths))))
-    notes = [f"{explained(measure)} {SPACES[space]}", method_note(manifest)]
+        panels.append(
+            _curve(rows, stack, measure in RATIOS, title, large_panel(len(depths)), LABELS[measure])
+        )
+    notes = [f"{explained(measure, view)} {SPACES[space]}", method_note(manifest)]
     if space == "full" and len(tables["partners"]):
         notes.append(
             "Dashed: the control, which swaps in another sentence. Only the gap to it is about meaning."

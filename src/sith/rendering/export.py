@@ -5,6 +5,7 @@ import os
 import re
 import zlib
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 import vl_convert
@@ -53,12 +54,6 @@ def save_chart(chart: Chart, paths: list[Path]) -> None:
         write_atomically(path, _image(svg, path.suffix.lower()))
 
 
-def _save_charts(folder: Path, charts: Mapping[str, Chart]) -> None:
-    with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
-        for name, chart in charts.items():
-            save_chart(chart, [folder / f"{name}{suffix}" for suffix in IMAGE_SUFFIXES])
-
-
 def check_replaceable(path: Path) -> None:
     if not os.path.lexists(path):
         return
@@ -77,5 +72,11 @@ def save_page(page: Page, path: Path) -> None:
 
 def save_report(folder: Path, page: Page, charts: Mapping[str, Chart] | None = None) -> None:
     """With `charts`, or else the page's own, in the folder `figures`."""
-    _save_charts(folder / "figures", page.charts if charts is None else charts)
+    charts = page.charts if charts is None else charts
+    files = {name: [folder / "figures" / f"{name}{suffix}" for suffix in IMAGE_SUFFIXES] for name in charts}
+    for path in chain([folder / REPORT], *files.values()):
+        check_replaceable(path)
+    with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
+        for name, paths in files.items():
+            save_chart(charts[name], paths)
     save_page(page, folder / REPORT)

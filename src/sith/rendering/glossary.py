@@ -8,11 +8,11 @@ HULLS = (
     "stack's input, and level i is the output of its layer i."
 )
 
-MEANINGS = {
+_MEANINGS = {
     "cio": "How far the hull's centre moves.",
-    "scdr": "The overlap's diameter, as a share of the hull's.",
-    "scpr": "The overlap's perimeter, as a share of the hull's.",
-    "scar": "The overlap's area, as a share of the hull's.",
+    "scdr": "The overlap's diameter, as a share of the {}hull's.",
+    "scpr": "The overlap's perimeter, as a share of the {}hull's.",
+    "scar": "The overlap's area, as a share of the {}hull's.",
     "novelty": "How far the tokens land outside the old hull, in units of its spread.",
     "cka": "How alike the tokens' arrangement is at two levels; 1 is the same.",
     "block_influence": "How far each token's vector turns (1 - cosine).",
@@ -25,6 +25,11 @@ SPACES = {
 }
 
 
-def explained(measure: str) -> str:
-    label, meaning = LABELS[measure], MEANINGS[measure]
+def meaning_of(measure: str, view: str | None = None) -> str:
+    """The paper's two views divide by different hulls."""
+    return _MEANINGS[measure].format({"cumulative": "old ", "layerwise": "new ", None: ""}[view])
+
+
+def explained(measure: str, view: str | None = None) -> str:
+    label, meaning = LABELS[measure], meaning_of(measure, view)
     return f"{label[0].upper()}{label[1:]}: {meaning[0].lower()}{meaning[1:]}"

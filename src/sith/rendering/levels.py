@@ -18,12 +18,11 @@ _SIDE = 300
 _MOST_LAYERS_WITH_NUMBERS = 7
 
 
-def _map(rows: pd.DataFrame, stack: str, measure: str) -> Chart:
+def _map(rows: pd.DataFrame, stack: str, measure: str, reach: float) -> Chart:
     depth, same = int(rows["y_level"].max()), float(measure == "cka")
     half = rows[["x_level", "y_level", "mean"]].set_axis(["a", "b", measure], axis=1).round(4)
     diagonal = pd.DataFrame({"a": range(depth + 1), "b": range(depth + 1), measure: same})
     cells = pd.concat([half, diagonal]).dropna()
-    reach = max(float((cells[measure] - same).abs().max()), 1e-4)
     # The other half is the mirror image, and would double the page's data.
     base = (
         chart_of(cells)
@@ -52,10 +51,9 @@ def _map(rows: pd.DataFrame, stack: str, measure: str) -> Chart:
 
 
 def levels_chart(manifest: Mapping[str, Any], tables: Tables, measure: str) -> Chart:
-    maps = [
-        _map(rows_where(tables["yardsticks"], stack=stack, measure=measure), stack, measure)
-        for stack in manifest["depths"]
-    ]
+    rows = rows_where(tables["yardsticks"], measure=measure)
+    reach = max(1e-4, float((rows["mean"] - float(measure == "cka")).abs().max()))
+    maps = [_map(rows_where(rows, stack=stack), stack, measure, reach) for stack in manifest["depths"]]
     notes = [
         f"{explained(measure)} Level 0 is the stack's own input.",
         "Bright means alike. A bright square on the diagonal is a block of layers that change little.",

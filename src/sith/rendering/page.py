@@ -9,6 +9,12 @@ import pandas as pd
 # How far a finding can be trusted. A check is itself evidence on the others.
 FIRM, LIMITED, WEAK, CHECK = "firm", "limited", "weak", "check"
 
+_QUESTIONS = (
+    ("What does stacking layers do?", "Stacking"),
+    ("What does each layer add?", "Each layer"),
+    ("How many layers are needed?", "Depth"),
+)
+
 
 class Trust(NamedTuple):
     level: str
@@ -22,6 +28,10 @@ class Finding:
     link: str  # the name of the figure or section that shows it
     trust: Trust
     headline: str = ""  # the gist, for a reader who knows none of the measures
+
+    def __str__(self) -> str:
+        gist = "" if self.text.startswith(self.headline.rstrip(".")) else f"{self.headline} "
+        return f"{gist}{self.text} [{self.trust.label}]"
 
 
 @dataclass(frozen=True)
@@ -47,10 +57,26 @@ class Section:
     explorer: Callable[[int], dict[str, Any]] | None = None
 
 
+def question(number: int) -> dict[str, Any]:
+    """The titles of the section on one of the paper's three questions."""
+    title, short = _QUESTIONS[number - 1]
+    return {"title": f"{number}. {title}", "short_title": f"{number}. {short}"}
+
+
+def signatures_in(facts: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in facts.items() if name.endswith("signature")}
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name} {_written(part)}" for name, part in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
 def about(settings: Mapping[str, Any]) -> Section:
     """Those that were not given are left out."""
     rows = {
-        name.replace("_", " "): ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        name.replace("_", " "): _written(value)
         for name, value in settings.items()
         if value not in (None, "", {}, [])
     }

@@ -3,7 +3,18 @@
 import altair as alt
 import pandas as pd
 
-from sith.rendering.style import BLUE, GREY, INK, ORANGE, Chart, chart_of, finished, number_tips, panel_title
+from sith.rendering.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    Chart,
+    chart_of,
+    finished,
+    layer_ticks,
+    number_tips,
+    panel_title,
+)
 
 _CROSS = "M-1,-0.7L-0.7,-1L0,-0.3L0.7,-1L1,-0.7L0.3,0L1,0.7L0.7,1L0,0.3L-0.7,1L-1,0.7L-0.3,0Z"
 _MEANINGS = {
@@ -38,7 +49,7 @@ def kept_chart(layers: pd.DataFrame) -> Chart:
     return finished(chart, "The layers that were kept", ["They are numbered as in the parent."])
 
 
-def gains_chart(figures: pd.DataFrame) -> Chart:
+def gains_chart(figures: pd.DataFrame, own_reference: bool) -> Chart:
     """`figures` has `measure`, `model`, `value`, `low` and `high`."""
     panels = []
     for measure, rows in figures.groupby("measure", sort=False):
@@ -55,6 +66,9 @@ def gains_chart(figures: pd.DataFrame) -> Chart:
             layers.append(base.mark_rule(color=INK, strokeWidth=2).encode(x=alt.X("low:Q", **x), x2="high:Q"))
         panels.append(alt.layer(*layers, title=panel_title(measure), width=200, height=70))
     notes = [_MEANINGS[figures["measure"].iloc[0]], "The lines are 95% intervals."]
+    notes += [
+        "There are no references, so the parent's translations serve, and it scores 100."
+    ] * own_reference
     return finished(alt.hconcat(*panels, spacing=20), "Before and after", notes)
 
 
@@ -64,7 +78,11 @@ def healing_chart(history: pd.DataFrame) -> Chart:
         chart_of(history)
         .mark_line(color=BLUE, point={"color": BLUE})
         .encode(
-            x=alt.X("round:Q", title="round of healing", axis=alt.Axis(tickMinStep=1, format="d")),
+            x=alt.X(
+                "round:Q",
+                title="round of healing",
+                axis=alt.Axis(values=[0, *layer_ticks(len(history) - 1)], format="d"),
+            ),
             y=alt.Y("validation_loss:Q", title="validation loss"),
         )
         .properties(width=400, height=200)

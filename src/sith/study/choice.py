@@ -12,7 +12,7 @@ from sith.study.contrasts import DepthScores
 from sith.training.plan import Depth, depth_name
 from sith.wording import counted
 
-_LEAST_USEFUL_BLEU = 5
+LEAST_USEFUL_BLEU = 5
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def _trust(table: pd.DataFrame, valid: DepthScores) -> list[str]:
 
 def _warnings(table: pd.DataFrame, best_bleu: float, sentences: int) -> list[str]:
     lines = []
-    if best_bleu < _LEAST_USEFUL_BLEU:
+    if best_bleu < LEAST_USEFUL_BLEU:
         lines.append(
             f"No depth has learnt to translate (validation BLEU {best_bleu:.2f} at best), so the choice "
             "means little. Give more text or more --epochs."

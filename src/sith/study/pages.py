@@ -11,10 +11,24 @@ from sith.analysis.result import load
 from sith.errors import SithError
 from sith.rendering.glossary import HULLS
 from sith.rendering.grids import bleu_map, speed_chart
-from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Figure, Finding, Page, Section, Trust, about
+from sith.rendering.page import (
+    CHECK,
+    FIRM,
+    LIMITED,
+    WEAK,
+    Figure,
+    Finding,
+    Page,
+    Section,
+    Trust,
+    about,
+    question,
+    signatures_in,
+)
 from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrained
+from sith.statistics import FEWEST_FOR_VERDICT
 from sith.study.cells import GRID, read_scores
-from sith.study.choice import choose
+from sith.study.choice import LEAST_USEFUL_BLEU, choose
 from sith.study.claims import TREND_CLAIMS, UNCLEAR
 from sith.study.conclusions import GRID_READING, SHARED_READING
 from sith.study.multi30k import TEST_SETS
@@ -30,6 +44,10 @@ _GRID_FOLDERS = {GRID_READING: "grid", SHARED_READING: "shared-grid"}
 
 
 def _grid_trust(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Trust:
+    if depths["valid_bleu"].max() < LEAST_USEFUL_BLEU:
+        return Trust(WEAK, "Nothing learnt", "No depth translates well enough to be compared.")
+    if manifest["counts"]["validation"] < FEWEST_FOR_VERDICT:
+        return Trust(WEAK, "Too few sentences")
     if manifest["settings"]["shared_depths"]:
         return Trust(LIMITED, "Estimate", "All depths are read from one training.")
     if depths["seeds"].max() == 1:
@@ -39,7 +57,6 @@ def _grid_trust(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Trust:
 
 def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
     trust, counts = _grid_trust(manifest, depths), manifest["counts"]
-    signatures = {name: value for name, value in manifest.items() if name.endswith("signature")}
     return Page(
         "How many layers does a translator need?",
         f"A grid of {counted(len(depths), 'depth')}",
@@ -58,7 +75,7 @@ def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
             Section(
                 "time", "Time", panels=[[Figure("speed", partial(speed_chart, depths, manifest), depths)]]
             ),
-            about(manifest["settings"] | signatures),
+            about(manifest["settings"] | signatures_in(manifest)),
         ],
     )
 
@@ -131,11 +148,7 @@ def reproduction_page(
         )
         for text in manifest["findings"]
     ]
-    questions = {
-        "cumulative": ("1. What does stacking layers do?", "1. Stacking"),
-        "layerwise": ("2. What does each layer add?", "2. Each layer"),
-        "bleu": ("3. How many layers are needed?", "3. Depth"),
-    }
+    questions = {"cumulative": 1, "layerwise": 2, "bleu": 3}
     return Page(
         "Do the paper's eight claims hold?",
         "SITH: Semantic Interpreter for Transformer Hierarchy",
@@ -149,7 +162,7 @@ def reproduction_page(
         manifest["warnings"],
         [
             *(
-                Section(kind, questions[kind][0], panels=[figures], short_title=questions[kind][1])
+                Section(kind, panels=[figures], **question(questions[kind]))
                 for kind, figures in panels.items()
             ),
             Section(

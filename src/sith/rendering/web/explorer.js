@@ -74,7 +74,7 @@ function showOutside({ tokens, ringed, novelties }) {
 }
 
 function showNumbers(data, state, chosen) {
-  const sentence = data.sentences.find(({ line }) => line === state.line);
+  const sentence = data.drawings[state.line];
   byId("line").textContent = `Line ${state.line}`;
   byId("source").textContent = sentence.text;
   byId("output").textContent = sentence.output;
@@ -84,7 +84,7 @@ function showNumbers(data, state, chosen) {
       {},
       element("dt", {}, data.labels[name]),
       element("dd", { class: "value", "data-measure": name, title: value ?? "" }, figure(value)),
-      element("dd", { class: "note" }, data.meanings[name]),
+      element("dd", { class: "note" }, data.meanings[state.view][name]),
     ),
   );
   byId("numbers").replaceChildren(...rows);
@@ -164,7 +164,8 @@ function setUpExplorer(data) {
   };
   const drawSentences = setUpSentences(data, state, (line) => {
     byHand({ line });
-    byId("viewer").scrollIntoView({ block: "nearest" });
+    slider.focus({ preventScroll: true });
+    picture.scrollIntoView({ block: "center" });
   });
   byId("viewer").querySelector(".switches").append(...Object.values(switches).map((control) => control.node));
   slider.addEventListener("input", () => byHand({ layer: Number(slider.value) }));

@@ -13,7 +13,7 @@ const element = (tag, attributes = {}, ...children) => filled(document.createEle
 const shape = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// As the command prints them: three decimals below 1, and three digits above.
+// Three decimals below 1, and three digits above.
 function figure(value) {
   if (value === null) return "undefined";
   const size = Math.abs(value);

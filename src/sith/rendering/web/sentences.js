@@ -38,9 +38,9 @@ function setUpSentences(data, state, onPick) {
   }
 
   function heading({ name, title, isText }) {
-    const button = element("button", { type: "button", id: `sort-${name}`, title: data.meanings[name] ?? "Sort" }, title);
+    const button = element("button", { type: "button", id: `sort-${name}`, title: data.meanings[state.view][name] ?? "Sort" }, title);
     button.addEventListener("click", () => {
-      direction = name === sortedBy ? -direction : name in data.meanings ? -1 : 1;
+      direction = name === sortedBy ? -direction : name in data.meanings[state.view] ? -1 : 1;
       [sortedBy, page] = [name, 0];
       draw();
     });
