@@ -30,15 +30,20 @@ def check_rate(value: object) -> None:
         raise SithError(f"--learning-rate is {value!r}. Give a number above 0, such as 0.001.")
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch has no one error for it, and is not to be imported here."""
+    return isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError)
+        and bool(re.search("out of memory|can't allocate memory|bad_alloc", str(error)))
+    )
+
+
 @contextmanager
 def memory_explained() -> Iterator[None]:
-    """Torch has no one error for it, and is not to be imported here."""
     try:
         yield
-    except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not re.search(
-            "out of memory|can't allocate memory", str(error)
-        ):
+    except Exception as error:
+        if not is_out_of_memory(error):
             raise
         raise SithError(
             "Memory ran out. Give a smaller --batch-size, shorter texts or --dtype bfloat16."

@@ -1,8 +1,12 @@
 """Writing files so that a reader, or a crash, never meets half of one."""
 
+import errno
+import filecmp
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from sith.errors import SithError
 
@@ -10,20 +14,57 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.sith.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+class Draft:
+    """A file's new content, hidden beside it until it is put in place. Leaving the context discards it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._unfinished = path, path.with_name(f".{path.name}.{os.getpid()}.sith.tmp")
+
+    def __enter__(self) -> "Draft":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(OSError):
+            self._unfinished.unlink()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
         try:
-            with unfinished.open("wb") as file:
-                file.write(content)
+            yield
+        except OSError as error:
+            remedy = (
+                "Make room, and run the same command again"
+                if error.errno in (errno.ENOSPC, errno.EDQUOT)
+                else "Mend that, or save elsewhere"
+            )
+            raise SithError(f"Cannot write {self.path}: {error.strerror or error}. {remedy}.") from None
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._unfinished.open("wb") as file:
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise SithError(f"Cannot write {path}: {error.strerror}. Mend that, or save elsewhere.") from None
+
+    def changes_the_file(self) -> bool:
+        filecmp.clear_cache()  # It goes by size and time, and drafts have one name.
+        try:
+            return not filecmp.cmp(self._unfinished, self.path, shallow=False)
+        except OSError:
+            return True
+
+    def put_in_place(self) -> None:
+        with self._explained():
+            self._unfinished.replace(self.path)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with Draft(path) as draft:
+        with draft.writing() as file:
+            file.write(content)
+        draft.put_in_place()
 
 
 def write_table(path: Path, table: "pd.DataFrame") -> None:

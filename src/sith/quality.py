@@ -1,7 +1,7 @@
 """BLEU and chrF of translations."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,18 +39,36 @@ def bleu_tokenizer(references: Sequence[str], outputs: Sequence[str]) -> str:
     return "none" if _is_tokenised(references) and _is_tokenised(outputs) else "13a"
 
 
+def score_in_parts(
+    parts: Iterable[tuple[Sequence[str], Sequence[str]]], tokenizer: str | None = None
+) -> dict[str, Any] | None:
+    """`score_translations` of outputs and references that come a part at a time. None without any.
+
+    sacreBLEU would hold every reference's n-grams at once, so this calls the two private halves of its
+    `corpus_score`, as its own significance tests do.
+    """
+    metrics: dict[str, Any] = {}
+    sums: dict[str, Any] = {"bleu": 0, "chrf": 0}
+    sentences = 0
+    for outputs, references in parts:
+        tokenizer = tokenizer or bleu_tokenizer(references, outputs)
+        # `force` stops sacreBLEU from logging a complaint about tokenised text, which many corpora are.
+        metrics = metrics or {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
+        sentences += len(outputs)
+        for name, metric in metrics.items():
+            sums[name] += np.sum(metric._extract_corpus_statistics(list(outputs), [list(references)]), axis=0)
+    scores: dict[str, Any] = {"sentences": sentences, "bleu_tokenizer": tokenizer}
+    for name, metric in metrics.items():
+        scores[name] = metric._compute_score_from_stats(sums[name].tolist()).score
+        scores[f"{name}_signature"] = str(metric.get_signature())
+    return scores if sentences else None
+
+
 def score_translations(
     outputs: Sequence[str], references: Sequence[str], tokenizer: str | None = None
 ) -> dict[str, Any]:
     """Corpus scores from 0 to 100 with sacreBLEU's signatures, for one reference to each output."""
-    tokenizer = tokenizer or bleu_tokenizer(references, outputs)
-    # `force` stops sacreBLEU from logging a complaint about tokenised text, which many corpora are.
-    metrics = {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
-    scores: dict[str, Any] = {"sentences": len(outputs), "bleu_tokenizer": tokenizer}
-    for name, metric in metrics.items():
-        scores[name] = metric.corpus_score(list(outputs), [list(references)]).score
-        scores[f"{name}_signature"] = str(metric.get_signature())
-    return scores
+    return score_in_parts([(outputs, references)], tokenizer) or {}
 
 
 def bleu_counts(outputs: Sequence[str], references: Sequence[str], tokenizer: str) -> np.ndarray:
@@ -74,7 +92,7 @@ def bleu_of(sums: np.ndarray) -> np.ndarray:
 
 
 def chrf_counts(outputs: Sequence[str], references: Sequence[str]) -> np.ndarray:
-    """Like `bleu_counts`. sacreBLEU's own significance tests use these two private methods too."""
+    """Like `bleu_counts`."""
     return np.array(CHRF()._extract_corpus_statistics(list(outputs), [list(references)]))
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from sith.analysis.aligning import Run
 from sith.analysis.comparison import OVERLAY, Comparison
+from sith.analysis.excerpts import to_compare
 from sith.analysis.folder import ANALYSIS
 from sith.analysis.page import model_name
 from sith.analysis.result import Result, load
@@ -135,14 +136,19 @@ def _labels(label: Any, sources: Sequence[Result | Path]) -> list[str]:
     return names
 
 
-def _run(source: Result | Path, label: str) -> Run:
+def _analysis(source: Result | Path) -> Result:
     if isinstance(source, Path) and (kind := _kind_of(source)) is not ANALYSIS:
         raise SithError(
             f"{source} holds {kind.noun}, and only analyses can be compared. Run `sith analyze` on each "
             "model, and give those folders."
         )
-    result = source if isinstance(source, Result) else load(source)
-    return Run(label, result.manifest, result._tables)
+    return source if isinstance(source, Result) else load(source)
+
+
+def _runs(sources: Sequence[Result | Path], labels: Sequence[str]) -> list[Run]:
+    results = [*map(_analysis, sources)]
+    tables = to_compare([result._tables for result in results])
+    return [*map(Run, labels, (result.manifest for result in results), tables)]
 
 
 def _destination(out: Folder | None, sources: Sequence[Result | Path]) -> Path | None:
@@ -179,7 +185,7 @@ def report(
     labels, path, differences = _labels(label, sources), _destination(out, sources), None
     with _damage_explained(sources):
         if len(sources) > 1:
-            comparison = Comparison([_run(*named) for named in zip(sources, labels, strict=True)])
+            comparison = Comparison(_runs(sources, labels))
             page, differences = comparison.page(), comparison.differences
         else:
             page = sources[0]._page() if isinstance(sources[0], Result) else _stored_page(sources[0])

@@ -21,7 +21,8 @@ def _discard(file: IO[bytes]) -> None:
 class Spool:
     def __init__(self, folder: Path | None = None) -> None:
         """`folder` is where the file goes; by default, the system's place."""
-        self._folder, self._file = folder, tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
+        place = str(folder) if folder else None
+        self._folder, self._file = folder, tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY, dir=place)  # noqa: SIM115
         self._bounds, self._lock = array("q", [0]), threading.Lock()
         weakref.finalize(self, _discard, self._file)
 

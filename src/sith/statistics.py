@@ -1,15 +1,18 @@
 """Means over sentences, with intervals and tests."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import stdtr, stdtrit
 
 RESAMPLES = 2000
 SIGNIFICANCE = 0.05
 FEWEST_FOR_VERDICT = 30  # With fewer sentences the bootstrap's intervals are too narrow.
+MOST_TO_RESAMPLE = 10_000  # Past this many sentences, a t interval is as good and far quicker.
 
-_MOST_DRAWS_AT_ONCE = 2_000_000
+_MOST_DRAWS_AT_ONCE = _MOST_VALUES_AT_ONCE = 2_000_000
 _ROUNDING = 1e-9  # A mean this small is arithmetic noise, however steady it is.
 
 
@@ -18,7 +21,7 @@ class Estimates:
     """One entry for each column of the values."""
 
     mean: np.ndarray
-    low: np.ndarray  # low and high bound the 95% percentile bootstrap interval
+    low: np.ndarray  # low and high bound the 95% interval
     high: np.ndarray
     n: np.ndarray  # the sentences where the value is defined
     p: np.ndarray  # of a two-sided t-test that the mean is 0; NaN with too few sentences for a verdict
@@ -40,10 +43,16 @@ def _two_sided(mean: np.ndarray, error: np.ndarray, freedom: np.ndarray, n: np.n
 
 
 @np.errstate(invalid="ignore", divide="ignore")
+def _by_t(values: np.ndarray) -> Estimates:
+    mean, n = mean_of(values), np.isfinite(values).sum(axis=0)
+    error = np.sqrt(mean_of((values - mean) ** 2) / (n - 1))
+    reach = stdtrit(n - 1, 1 - SIGNIFICANCE / 2) * error
+    return Estimates(mean, mean - reach, mean + reach, n, _two_sided(mean, error, n - 1, n))
+
+
 def paired_p(values: np.ndarray) -> np.ndarray:
     """`Estimates.p` alone."""
-    mean, n = mean_of(values), np.isfinite(values).sum(axis=0)
-    return _two_sided(mean, np.sqrt(mean_of((values - mean) ** 2) / (n - 1)), n - 1, n)
+    return _by_t(values).p
 
 
 @np.errstate(invalid="ignore", divide="ignore")
@@ -72,17 +81,33 @@ def _percentiles(resampled: np.ndarray, shares: list[float]) -> np.ndarray:
 
 def estimate(values: np.ndarray, seed: int) -> Estimates:
     """Summarise (sentences, columns) values, leaving NaN out. Equal seeds resample the same sentences."""
-    n = np.isfinite(values).sum(axis=0)
+    found = _by_t(values)
+    if len(values) > MOST_TO_RESAMPLE:
+        return found
     bounds = _percentiles(resampled_means(values, seed), [SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2])
-    low, high = np.where(n > 1, bounds, np.nan)
-    return Estimates(mean_of(values), low, high, n, paired_p(values))
+    low, high = np.where(found.n > 1, bounds, np.nan)
+    return Estimates(found.mean, low, high, found.n, found.p)
+
+
+def estimate_blocks(blocks: Iterable[np.ndarray], seed: int) -> Estimates:
+    """`estimate` of blocks of columns laid side by side, which need not fit in memory together."""
+    found, waiting = [], []
+    for block in blocks:
+        waiting.append(block)
+        if sum(one.size for one in waiting) > _MOST_VALUES_AT_ONCE:
+            found.append(estimate(np.hstack(waiting), seed))
+            waiting = []
+    if waiting:
+        found.append(estimate(np.hstack(waiting), seed))
+    return Estimates(*map(np.concatenate, zip(*map(astuple, found), strict=True)))
 
 
 @np.errstate(invalid="ignore", divide="ignore")
 def clustered_p(values: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Like `Estimates.p`, for (sentences, columns) values that are alike within each sentence's cluster."""
     defined, mean = np.isfinite(values), mean_of(values)
-    members = (clusters == np.unique(clusters)[:, None]).astype(np.float64)
+    places = np.unique(clusters, return_inverse=True)[1]
+    members = csr_array((np.ones(len(places)), (places, np.arange(len(places)))))
     n, sizes = defined.sum(axis=0), members @ defined
     groups = (sizes > 0).sum(axis=0)
     # The jackknife over clusters, which stays honest when a few of them hold most sentences.
@@ -96,14 +121,20 @@ class RunningMean:
     """The mean of equally shaped arrays that are too many to keep, with a t interval. NaN is left out."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._n, self._mean, self._squares = np.zeros((3, *shape))
+        self.moments = np.zeros((3, *shape))  # the count, the mean, and the sum of squares around it
+        self._n, self._mean, self._squares = self.moments
 
     def add(self, values: np.ndarray) -> None:
         defined = np.isfinite(values)
-        self._n += defined
-        step = np.where(defined, values - self._mean, 0.0)
-        self._mean += step / np.maximum(self._n, 1)
-        self._squares += step * np.where(defined, values - self._mean, 0.0)
+        self.merge(np.stack([defined, np.where(defined, values, 0.0), np.zeros(values.shape)]))
+
+    def merge(self, moments: np.ndarray) -> None:
+        """Take in the `moments` of another."""
+        n, mean, squares = moments
+        share, step = n / np.maximum(self._n + n, 1), mean - self._mean
+        self._squares += squares + step**2 * self._n * share
+        self._mean += step * share
+        self._n += n
 
     def columns(self) -> dict[str, np.ndarray]:
         n, mean = self._n, np.where(self._n > 0, self._mean, np.nan)

@@ -8,7 +8,7 @@ from support.models import arguments
 from support.states import drifting, measure
 
 import sith
-from sith.analysis import folder as folder_module
+from sith.files import Draft
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 MEASURES = [
@@ -114,15 +114,15 @@ def test_a_file_is_no_folder(tmp_path):
 
 
 def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, monkeypatch):
-    write = folder_module.write_atomically
+    put_in_place = Draft.put_in_place
 
-    def interrupted(path, content):
-        if path.name == "summary.csv":
+    def interrupted(draft):
+        if draft.path.name == "summary.csv":
             raise KeyboardInterrupt
-        write(path, content)
+        put_in_place(draft)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder_module, "write_atomically", interrupted)
+        patch.setattr(Draft, "put_in_place", interrupted)
         small().save(tmp_path)
     with pytest.raises(sith.SithError, match="cut off"):
         sith.load(tmp_path)
@@ -134,7 +134,7 @@ def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, mon
     elsewhere.measures["cio"] += 0.001
     elsewhere.summary["mean"] += 0.001
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder_module, "write_atomically", interrupted)
+        patch.setattr(Draft, "put_in_place", interrupted)
         elsewhere.save(tmp_path)
     with pytest.raises(sith.SithError, match="cut off"):
         sith.load(tmp_path)

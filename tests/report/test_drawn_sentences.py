@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from support.states import drifting, measure
 
 import sith
-from sith.analysis import gallery
+from sith.analysis import portions, sampling
 from sith.analysis.explorer import MOST_LISTED
 
 
@@ -18,7 +18,8 @@ def explorer_data(path):
 
 
 def test_the_sample_and_the_extremes_are_kept_whatever_the_order(monkeypatch):
-    monkeypatch.setattr(gallery, "DRAWN_AT_RANDOM", 5)
+    monkeypatch.setattr(sampling, "DRAWN_AT_RANDOM", 5)
+    monkeypatch.setattr(portions, "MOST_LINES", 40)
     states = [dataclasses.replace(one, line=line) for line, one in enumerate(drifting(150, depths=(2, 0)), 1)]
     result, backwards = (measure(order, space=["pca", "full"]) for order in (states, states[::-1]))
     means = result.measures.groupby(["space", "view", "line"])[

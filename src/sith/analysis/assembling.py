@@ -1,7 +1,7 @@
-"""Putting a finished run together as a Result."""
+"""From a run's ledger to its manifest and tables."""
 
 import platform
-from collections import Counter
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -10,59 +10,52 @@ import pandas as pd
 
 from sith.analysis.cautions import cautions, undefined_values
 from sith.analysis.findings import findings
-from sith.analysis.folder import FORMAT, KIND
+from sith.analysis.folder import FORMAT, KIND, conform
 from sith.analysis.ledger import Ledger
-from sith.analysis.measurer import Outcome
-from sith.analysis.provenance import Provenance
-from sith.analysis.result import Result
+from sith.analysis.provenance import UNMEASURED, Provenance
 from sith.analysis.sentence import token_cap
 from sith.analysis.settings import Settings
 from sith.analysis.verdicts import derived_tables
 from sith.geometry.lanes import PLANES
 from sith.geometry.tsne import perplexity_for
-from sith.statistics import RESAMPLES
+from sith.statistics import MOST_TO_RESAMPLE, RESAMPLES
+from sith.tables import LazyTables
 from sith.views import levels_of, pairs_of
 
-_STATUSES = ("ok", "blank", "malformed", "not_finite", "source_cut", "output_cut", "both_cut")
 _PACKAGES = ("sith-hull", "torch", "transformers", "numpy", "numba", "openTSNE", "sacrebleu")
 
 
-def _sentences(provenance: Provenance, broken: list[int]) -> pd.DataFrame:
-    rows = [(line, *entry) for line, entry in sorted(provenance.entries.items())]
-    table = pd.DataFrame(rows, columns=["line", "text", "output", "status"])
-    table.loc[table["line"].isin(broken), "status"] = "not_finite"
-    return table
+def _quality(ledger: Ledger) -> dict[str, Any] | None:
+    def parts() -> Iterator[tuple[list[str], list[str]]]:
+        for entries in ledger.entries():
+            scored = entries[~entries["status"].isin(UNMEASURED) & pd.notna(entries["reference"])]
+            if len(scored):
+                yield scored["output"].tolist(), scored["reference"].tolist()
 
-
-def _quality(provenance: Provenance, ledger: Ledger) -> dict[str, Any] | None:
-    lines = sorted(provenance.references.keys() & ledger.points.keys())
-    if not lines:
+    if not ledger.has_references:
         return None
-    from sith.quality import score_translations  # Most runs need no sacreBLEU.
+    from sith.quality import score_in_parts  # Most runs need no sacreBLEU.
 
-    return score_translations(
-        [provenance.entries[line].output for line in lines], [provenance.references[line] for line in lines]
-    )
+    return score_in_parts(parts())
 
 
 def _perplexities(ledger: Ledger, settings: Settings) -> list[float] | None:
     """The least and the greatest that t-SNE used."""
     if "tsne" not in settings.space:
         return None
-    whole = settings.scope == "sentence"
+    whole, stacks = settings.scope == "sentence", list(ledger.depths)
     groups = [levels_of(ledger.depths)] if whole else [[pair.x, pair.y] for pair in pairs_of(ledger.depths)]
-    kinds = {tuple(level.stack for level in group) for group in groups}
+    kinds = {tuple(stacks.index(level.stack) for level in group) for group in groups}
     counts = np.array(
-        [sum(points[stack] for stack in stacks) for points in ledger.points.values() for stacks in kinds]
+        [ledger.sentences["points"] @ np.bincount(kind, minlength=len(stacks)) for kind in kinds]
     )
     return [perplexity_for(int(count)) for count in (counts.min(), counts.max())]
 
 
-def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Result:
-    ledger = outcome.ledger
-    tables = ledger.tables(settings.space) | derived_tables(ledger, settings)
-    tables["sentences"] = _sentences(provenance, outcome.broken)
-    statuses = Counter(tables["sentences"]["status"])
+def assemble(ledger: Ledger, provenance: Provenance, settings: Settings) -> tuple[dict[str, Any], LazyTables]:
+    tables = conform(ledger.tables() | derived_tables(ledger, settings), len(ledger.lines))
+    statuses = {status: len(lines) for status, lines in ledger.by_status.items()}
+    undefined = undefined_values(ledger, settings)
     manifest: dict[str, Any] = {
         "format": FORMAT,
         "kind": KIND,
@@ -73,26 +66,25 @@ def assemble(outcome: Outcome, provenance: Provenance, settings: Settings) -> Re
         "settings": provenance.settings | settings.as_json(),
         "method": {
             "planes": PLANES,
-            "resamples": RESAMPLES,
+            "resamples": RESAMPLES if len(ledger.lines) <= MOST_TO_RESAMPLE else 0,
             "perplexity": _perplexities(ledger, settings),
             "token_cap": token_cap(ledger.depths, settings.max_points),
         },
         "depths": dict(ledger.depths),
         "counts": {
-            "lines": len(provenance.entries),
-            "measured": len(ledger.points),
+            "lines": sum(statuses.values()),
+            "measured": len(ledger.lines),
             "distinct_texts": ledger.distinct_texts,
-            **{status: statuses[status] for status in _STATUSES},
-            "capped": len(ledger.capped),
-            "undefined_values": int(undefined_values(tables["measures"]).sum()),
-            "content_tokens": provenance.content_tokens,
-            "unknown_tokens": provenance.unknown_tokens,
+            **statuses,
+            "capped": int(ledger.sentences["capped"].sum()),
+            "undefined_values": int(undefined.sum()),
+            **ledger.tokens,
         },
-        "sample": outcome.sample,
-        "extremes": ledger.gallery.extremes,
-        "quality": _quality(provenance, ledger),
+        "sample": ledger.lines[ledger.sentences["sampled"]].tolist(),
+        "extremes": ledger.gallery.records.holders,
+        "quality": _quality(ledger),
         "cut_from": provenance.cut_from,
     }
     manifest["findings"] = [finding.text for finding in findings(manifest, tables)]
-    manifest["warnings"] = list(cautions(tables, ledger, provenance, settings))
-    return Result(manifest, tables)
+    manifest["warnings"] = list(dict.fromkeys(cautions(ledger, provenance, settings, undefined)))
+    return manifest, tables

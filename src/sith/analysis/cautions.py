@@ -1,15 +1,16 @@
 """Warnings: what was skipped, cut, capped or undefined, and what may mislead."""
 
 from collections.abc import Iterator
+from itertools import product
 
+import numpy as np
 import pandas as pd
 
 from sith.analysis.ledger import Ledger
 from sith.analysis.provenance import Provenance
 from sith.analysis.sentence import token_cap
 from sith.analysis.settings import Settings
-from sith.tables import Tables
-from sith.views import LABELS, levels_of, measures_in
+from sith.views import LABELS, VIEWS, levels_of, measures_in
 from sith.wording import counted, named_lines
 
 _MISLEADING_GROWTH = 2.0
@@ -24,19 +25,21 @@ _BY_STATUS = (
 )
 
 
-def undefined_values(measures: pd.DataFrame) -> pd.Series:
-    """How many each line has, for the lines that have any."""
-    missing = pd.concat(
-        rows.set_index("line")[list(measures_in(space))].isna().sum(axis=1)
-        for space, rows in measures.groupby("space")
-    )
-    return missing[missing > 0].groupby("line").sum()
+def undefined_values(ledger: Ledger, settings: Settings) -> np.ndarray:
+    """How many each measured line has."""
+    counts = np.zeros(len(ledger.lines), np.int64)
+    for space in settings.space:
+        curves = ledger.curves(space)
+        for name in product(VIEWS, ledger.depths, measures_in(space)):
+            counts += np.isnan(curves.of(*name)).sum(axis=1)
+    return counts
 
 
 def _growth(ledger: Ledger) -> Iterator[str]:
     used = levels_of(ledger.depths)
-    for stack, running in ledger.lengths.items():
-        lengths = running.columns()["mean"][[level.number for level in used if level.stack == stack]]
+    for stack in ledger.depths:
+        numbers = [level.number for level in used if level.stack == stack]
+        lengths = ledger.means[f"lengths {stack}"].columns()["mean"][numbers]
         if lengths.max() > _MISLEADING_GROWTH * lengths[0] > 0:
             yield (
                 f"The {stack}'s vectors grow {lengths.max() / lengths[0]:,.1f} times longer with depth, so "
@@ -45,61 +48,66 @@ def _growth(ledger: Ledger) -> Iterator[str]:
             )
 
 
-def _outputs(sentences: pd.DataFrame, ledger: Ledger, provenance: Provenance) -> Iterator[str]:
+def _outputs(ledger: Ledger, provenance: Provenance) -> Iterator[str]:
     asked = provenance.settings
-    if asked.get("force_output") and provenance.references:
+    if asked.get("force_output") and ledger.has_references:
         yield "BLEU and chrF score the forced outputs, and so say nothing about the model."
     writes = asked.get("generate") or (asked and len(ledger.depths) == 2)
-    if writes and (blank := sentences["line"][sentences["output"].str.strip() == ""].tolist()):
+    if writes and (blank := ledger.silent):
         yield (
-            f"The model wrote nothing but whitespace for {len(blank):,} of {counted(len(sentences), 'line')} "
-            f"({named_lines(blank)}), so its decoder's measures there are not about any meaning. Check that "
-            "the text suits the model."
+            f"The model wrote nothing but whitespace for {len(blank):,} of "
+            f"{counted(len(ledger.lines), 'line')} ({named_lines(blank)}), so its decoder's measures there "
+            "are not about any meaning. Check that the text suits the model."
         )
 
 
-def _outliers(measures: pd.DataFrame) -> Iterator[str]:
+def _outliers(ledger: Ledger, settings: Settings) -> Iterator[str]:
     """t-SNE now and then flings the few points of a small problem far apart."""
-    offsets = measures.groupby(["space", "view", "stack", "layer"])["cio"].agg(["mean", "median"])
-    skewed = offsets[offsets["mean"] > _MISLEADING_SKEW * offsets["median"] + 1e-6]
-    for space, rows in skewed.groupby("space"):
-        yield (
-            f"In the {LABELS[space]}, a few sentences dominate {counted(len(rows), 'mean')} of CIO (over "
-            f"{_MISLEADING_SKEW:.0f} times the median). Look at the sentences' own values in the measures."
-        )
+    for space in sorted(settings.space):
+        curves = ledger.curves(space)
+        tables = (pd.DataFrame(curves.of(*name, "cio")) for name in product(VIEWS, ledger.depths))
+        if skewed := sum(int((cio.mean() > _MISLEADING_SKEW * cio.median() + 1e-6).sum()) for cio in tables):
+            yield (
+                f"In the {LABELS[space]}, a few sentences dominate {counted(skewed, 'mean')} of CIO (over "
+                f"{_MISLEADING_SKEW:.0f} times the median). Look at the sentences' own values in the "
+                "measures."
+            )
 
 
-def cautions(tables: Tables, ledger: Ledger, provenance: Provenance, settings: Settings) -> Iterator[str]:
+def cautions(
+    ledger: Ledger, provenance: Provenance, settings: Settings, undefined: np.ndarray
+) -> Iterator[str]:
     yield from provenance.warnings
-    sentences = tables["sentences"]
     for statuses, template in _BY_STATUS:
-        if lines := sentences["line"][sentences["status"].isin(statuses)].tolist():
+        if lines := sorted(line for status in statuses for line in ledger.by_status[status]):
             yield template.format(count=counted(len(lines), "line"), lines=named_lines(lines))
-    yield from _outputs(sentences[sentences["line"].isin(ledger.keys)], ledger, provenance)
-    if provenance.unknown_tokens:
-        share = provenance.unknown_tokens / provenance.content_tokens
+    yield from _outputs(ledger, provenance)
+    if unknown := ledger.tokens["unknown_tokens"]:
+        share = unknown / ledger.tokens["content_tokens"]
         yield (
-            f"{share:.{1 if share >= 0.001 else 3}%} of the text's tokens ({provenance.unknown_tokens:,} of "
-            f"{provenance.content_tokens:,}) are unknown to the tokeniser, so the model does not see what "
-            "they say."
+            f"{share:.{1 if share >= 0.001 else 3}%} of the text's tokens ({unknown:,} of "
+            f"{ledger.tokens['content_tokens']:,}) are unknown to the tokeniser, so the model does not see "
+            "what they say."
         )
-    if repeats := len(ledger.keys) - ledger.distinct_texts:
+    if repeats := len(ledger.lines) - ledger.distinct_texts:
         yield (
-            f"{counted(repeats, 'line')} of {len(ledger.keys):,} only repeated another line's text. The "
+            f"{counted(repeats, 'line')} of {len(ledger.lines):,} only repeated another line's text. The "
             "means and their intervals count every line, but the verdicts count each text once."
         )
-    if ledger.capped and (cap := token_cap(ledger.depths, settings.max_points)):
+    capped = ledger.lines[ledger.sentences["capped"]].tolist()
+    if capped and (cap := token_cap(ledger.depths, settings.max_points)):
         yield (
-            f"Capped {counted(len(ledger.capped), 'text')} at "
+            f"Capped {counted(len(capped), 'text')} at "
             f"{max(settings.max_points, cap * len(levels_of(ledger.depths))):,} points "
-            f"({named_lines(sorted(ledger.capped))}): a seeded sample of {cap} tokens in each stack, the "
+            f"({named_lines(capped)}): a seeded sample of {cap} tokens in each stack, the "
             "same at every level and in every space. --max-points 0 lifts the cap."
         )
-    if len(undefined := undefined_values(tables["measures"])):
+    if undefined.any():
         yield (
             f"{counted(int(undefined.sum()), 'value')} could not be defined, since a hull has no points or "
-            f"no size ({named_lines(undefined.index.tolist())}). They are NaN, and left out of the means."
+            f"no size ({named_lines(ledger.lines[undefined > 0].tolist())}). They are NaN, and left out of "
+            "the means."
         )
-    yield from _outliers(tables["measures"])
+    yield from _outliers(ledger, settings)
     if settings.normalize == "none":
         yield from _growth(ledger)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sith.analysis.excerpts import MOST_LISTED
 from sith.analysis.figures import typical_line
 from sith.analysis.gallery import curve_weights, means_over_layers
 from sith.analysis.spaces import pair_projection
@@ -16,8 +17,6 @@ from sith.rendering.hulls import token_label
 from sith.tables import Tables, rows_where
 from sith.views import LABELS, MEASURES, VIEWS, Depths, Level, lead_first, level_name, measures_in, pairs_of
 from sith.wording import counted, shortened
-
-MOST_LISTED = 1000
 
 _LISTED_CHARACTERS = 250_000  # of all texts together, and again of all outputs
 _DRAWN_CHARACTERS = 5000

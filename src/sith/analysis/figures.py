@@ -43,7 +43,7 @@ def typical_line(manifest: Mapping[str, Any], tables: Tables) -> int:
     oddness = (ranks - 0.5).abs().mean(axis=1) + (
         rows["y_points"] - rows["y_points"].clip(*_READABLE_TOKENS)
     ).abs() / 10
-    return int(oddness.groupby(rows["line"]).mean()[manifest["sample"]].idxmin())
+    return int(oddness.groupby(rows["line"]).mean()[manifest["sample"] or manifest["extremes"]].idxmin())
 
 
 def _hull(points: pd.DataFrame, depths: Depths, level: Level, space: str) -> Hull:

@@ -2,20 +2,27 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.parquet
 
 from sith.errors import SithError, first_line
-from sith.files import write_atomically
-from sith.folders import MANIFEST, Folder, FolderKind, as_path, write_manifest
-from sith.tables import Tables
+from sith.files import Draft
+from sith.folders import MANIFEST, FolderKind, write_manifest
+from sith.tables import LazyTables, Parts
 
 FORMAT = 1
 KIND = "sith analysis"
+BY_LINE = ("measures", "controls", "partners", "sentences")  # the tables that grow with the text
 
+_MOST_LINES_IN_MEMORY = 5000
 _MEASURES = "line:i space:s view:s stack:s layer:i cio scdr scpr scar novelty x_points:i y_points:i"
 # Each file's columns, which are floats unless marked as integers, strings or booleans.
 _FILES = {
@@ -72,52 +79,52 @@ def _typed(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return table[list(dict.fromkeys([*types, *table.columns]))].astype(types)
 
 
-def conform(tables: Tables) -> dict[str, pd.DataFrame]:
+def _conformed(table: pd.DataFrame | Parts, name: str, lines: int) -> pd.DataFrame | Parts:
+    if not callable(table):
+        return _typed(table, name)
+    if lines <= _MOST_LINES_IN_MEMORY:
+        return _typed(pd.concat(table(None), ignore_index=True), name)
+    return lambda wanted: (_typed(part, name) for part in table(wanted))
+
+
+def conform(tables: Mapping[str, pd.DataFrame | Parts], lines: int) -> LazyTables:
     """The tables with the columns and types of their files, so that saving and loading changes nothing."""
-    return {Path(name).stem: _typed(tables[Path(name).stem], name) for name in _FILES}
+    return LazyTables({Path(name).stem: _conformed(tables[Path(name).stem], name, lines) for name in _FILES})
 
 
-def _encoded(table: pd.DataFrame, name: str) -> bytes:
-    return (
-        table.to_csv(index=False, lineterminator="\n").encode()
-        if name.endswith(".csv")
-        else table.to_parquet(index=False)
-    )
+def _write_table(file: BinaryIO, name: str, tables: LazyTables) -> None:
+    if name.endswith(".csv"):
+        file.write(tables[Path(name).stem].to_csv(index=False, lineterminator="\n").encode())
+        return
+    parts = (pyarrow.Table.from_pandas(part, preserve_index=False) for part in tables.parts(Path(name).stem))
+    first = next(parts)
+    # Trying a dictionary for the floats, which hardly ever repeat, would double the time.
+    repeating = [field.name for field in first.schema if not pyarrow.types.is_floating(field.type)]
+    with pyarrow.parquet.ParquetWriter(file, first.schema, use_dictionary=repeating) as writer:
+        for part in chain([first], parts):
+            writer.write_table(part.cast(first.schema))
 
 
-def _holds(path: Path, content: bytes) -> bool:
-    try:
-        return path.read_bytes() == content
-    except OSError:
-        return False
-
-
-def write_folder(folder: Folder, manifest: Mapping[str, Any], tables: Tables) -> Path:
-    ANALYSIS.check_destination(folder, manifest["settings"], manifest["fingerprints"])
-    path = as_path(folder)
-    contents = {name: _encoded(tables[Path(name).stem], name) for name in _FILES}
-    changed = {name: content for name, content in contents.items() if not _holds(path / name, content)}
-    if changed:  # So that a write that is cut off can be repeated, and never passes for a whole result.
-        write_manifest(path, {**manifest, "complete": False})
-    for name, content in changed.items():
-        write_atomically(path / name, content)
+def write_folder(path: Path, manifest: Mapping[str, Any], tables: LazyTables) -> Path:
+    """The caller has claimed the folder."""
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(Draft(path / name)) for name in _FILES]
+        for draft in drafts:
+            with draft.writing() as file:
+                _write_table(file, draft.path.name, tables)
+        changed = [draft for draft in drafts if draft.changes_the_file()]
+        if changed:  # So that a write that is cut off can be repeated, and never passes for a whole result.
+            write_manifest(path, {**manifest, "complete": False})
+        for draft in changed:
+            draft.put_in_place()
     write_manifest(path, {**manifest, "complete": True})
     return path
 
 
-def _read_table(path: Path) -> pd.DataFrame:
-    types = _column_types(path.name)
+@contextmanager
+def _damage_explained(path: Path) -> Iterator[None]:
     try:
-        if path.suffix == ".parquet":
-            table = pd.read_parquet(path)
-        else:
-            content = path.read_bytes()
-            if not content.endswith((b"\n", b"\r")):
-                raise ValueError("it ends in the middle of a row")
-            table = pd.read_csv(io.BytesIO(content), engine="pyarrow")  # It reads every digit back.
-        if missing := [column for column in types if column not in table]:
-            raise ValueError(f"it lacks the column {missing[0]}")
-        return _typed(table, path.name)
+        yield
     except (OSError, ValueError, TypeError, OverflowError, NotImplementedError) as error:
         reason = "it is missing" if isinstance(error, FileNotFoundError) else first_line(error)
         raise SithError(
@@ -125,8 +132,41 @@ def _read_table(path: Path) -> pd.DataFrame:
         ) from None
 
 
-def read_folder(folder: Folder) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    path = as_path(folder)
+def _check_columns(path: Path, columns: Collection[str]) -> None:
+    if missing := [column for column in _column_types(path.name) if column not in columns]:
+        raise ValueError(f"it lacks the column {missing[0]}")
+
+
+def _read_table(path: Path) -> pd.DataFrame:
+    with _damage_explained(path):
+        if path.suffix == ".parquet":
+            table = pd.read_parquet(path)
+        else:
+            content = path.read_bytes()
+            if not content.endswith((b"\n", b"\r")):
+                raise ValueError("it ends in the middle of a row")
+            table = pd.read_csv(io.BytesIO(content), engine="pyarrow")  # It reads every digit back.
+        _check_columns(path, table.columns)
+        return _typed(table, path.name)
+
+
+def _parts_of(path: Path) -> Parts:
+    """The file stays open, so the result outlives a folder that is moved or deleted."""
+    with _damage_explained(path):
+        file = pyarrow.parquet.ParquetFile(path)
+        _check_columns(path, file.schema_arrow.names)
+
+    def parts(lines: np.ndarray | None) -> Iterator[pd.DataFrame]:
+        with _damage_explained(path):
+            yield _typed(file.schema_arrow.empty_table().to_pandas(), path.name)
+            for group in map(file.read_row_group, range(file.num_row_groups)):
+                wanted = group if lines is None else group.filter(np.isin(group["line"].to_numpy(), lines))
+                yield _typed(wanted.to_pandas(), path.name)
+
+    return parts
+
+
+def read_manifest(path: Path) -> dict[str, Any]:
     manifest = ANALYSIS.manifest_in(path)
     if manifest is None:
         cause = (
@@ -138,8 +178,15 @@ def read_folder(folder: Folder) -> tuple[dict[str, Any], dict[str, pd.DataFrame]
             f"{path} is not a SITH result: {cause if os.path.lexists(path) else 'there is no such folder'}. "
             "Give a folder that `sith analyze --out` wrote."
         )
-    if manifest.get("complete") is not True:
-        raise SithError(
-            f"The run in {path} was cut off while it was being saved. Run the same command again."
-        )
-    return manifest, {Path(name).stem: _read_table(path / name) for name in _FILES}
+    return manifest
+
+
+def read_tables(path: Path, manifest: Mapping[str, Any]) -> LazyTables:
+    measured = manifest["counts"].get("measured")
+    lazy = BY_LINE if isinstance(measured, int) and measured > _MOST_LINES_IN_MEMORY else ()
+    return LazyTables(
+        {
+            Path(name).stem: (_parts_of if Path(name).stem in lazy else _read_table)(path / name)
+            for name in _FILES
+        }
+    )

@@ -1,144 +1,159 @@
-"""What a run keeps of each sentence once its states are gone, and the tables that hold it."""
+"""A run's shards, put together. Memory holds a few numbers for each line, and spools hold the rest."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from sith.analysis.curves import Curves
 from sith.analysis.gallery import Gallery
-from sith.analysis.sentence import Sentence
-from sith.analysis.spaces import Measured
-from sith.statistics import RunningMean, mean_of
-from sith.views import BETWEEN_LEVELS, MEASURES, Depths, pairs_of
+from sith.analysis.measurer import running_means
+from sith.analysis.provenance import STATUSES, UNMEASURED, Entry
+from sith.analysis.shard import NO_PARTNER, Shard
+from sith.spool import Spool
+from sith.tables import Parts
+from sith.views import BETWEEN_LEVELS, MEASURES, VIEWS, pairs_of
 
-NO_PARTNER = 0
-
-
-@dataclass(frozen=True)
-class Curves:
-    """The same measures for many sentences."""
-
-    depths: Depths
-    lines: np.ndarray
-    keys: np.ndarray  # of each line's text
-    values: np.ndarray  # (sentences, pairs, measures)
-
-    def of(self, view: str, stack: str, measure: str) -> np.ndarray:
-        """(sentences, layers)"""
-        chosen = [(pair.view, pair.stack) == (view, stack) for pair in pairs_of(self.depths)]
-        return self.values[:, chosen, MEASURES.index(measure)]
-
-    def by_text(self) -> "Curves":
-        """In an order that depends on the texts alone, as a resample then does."""
-        order = np.argsort(self.keys, kind="stable")
-        return Curves(self.depths, self.lines[order], self.keys[order], self.values[order])
-
-    def without_repeats(self) -> "Curves":
-        """Each text once, with the mean of its lines, in the order of `by_text`. A repeat is no evidence."""
-        keys, firsts, counts = np.unique(self.keys, return_index=True, return_counts=True)
-        values = self.values[firsts]
-        for text in np.flatnonzero(counts > 1):
-            values[text] = mean_of(self.values[self.keys == keys[text]])
-        return Curves(self.depths, self.lines[firsts], keys, values)
+_ROWS_IN_A_PART = 250_000
+_SHARDS_OF_TEXT_IN_A_PART = 20
 
 
 class Ledger:
-    def __init__(self, depths: Depths, sample: Collection[int]) -> None:
-        self.depths, self.gallery = depths, Gallery(depths, sample)
-        self.capped: list[int] = []
-        self.keys: dict[int, int] = {}  # by line; equal texts have equal keys
-        self.points: dict[int, dict[str, int]] = {}  # by line and stack
-        self.partners: dict[int, dict[str, int]] = {}  # likewise
-        self.lengths = {stack: RunningMean((depth + 1,)) for stack, depth in depths.items()}
-        self._yardsticks = {
-            stack: RunningMean((len(BETWEEN_LEVELS), depth + 1, depth + 1)) for stack, depth in depths.items()
-        }
-        self._values: dict[str, dict[int, np.ndarray]] = {}  # by space, "control" or "rerun", and line
+    def __init__(self, shards: Iterable[Shard], spaces: Sequence[str], folder: Path | None = None) -> None:
+        """The shards come in the order of their lines. `folder` is where the spools go."""
+        shards = iter(shards)
+        first = next(shards)
+        self.depths, self._spaces = first.depths, spaces
+        self.gallery, self.means = Gallery(self.depths, spaces), running_means(self.depths)
+        self.tokens: Counter[str] = Counter(content_tokens=0, unknown_tokens=0)
+        self.by_status: dict[str, list[int]] = {status: [] for status in STATUSES}
+        self.silent: list[int] = []  # measured lines whose output is blank
+        self.has_references = False
+        self._curves = list(product(VIEWS, self.depths, MEASURES))
+        self._entries, self._values = Spool(folder), {name: Spool(folder) for name in first.values}
+        sentences = [self._take(shard) for shard in chain([first], shards)]
+        self.sentences = {name: np.concatenate([own[name] for own in sentences]) for name in first.sentences}
+        self.lines = self.sentences["lines"]
+        self._bounds = np.cumsum([0, *(len(own["lines"]) for own in sentences)])
 
-    def add(self, sentence: Sentence, measured: Measured) -> None:
-        line = sentence.line
-        self.keys[line] = sentence.key
-        self.points[line] = {stack: len(tokens) for stack, tokens in sentence.stacks.items()}
-        self.partners[line] = {
-            stack: partner.line if partner else NO_PARTNER for stack, partner in measured.partners.items()
+    def _take(self, shard: Shard) -> dict[str, np.ndarray]:
+        self.gallery.add(shard)
+        for name, moments in shard.moments.items():
+            self.means[name].merge(moments)
+        self._entries.extend([json.dumps([(line, *entry) for line, entry in shard.entries.items()]).encode()])
+        for line, entry in shard.entries.items():
+            self.by_status[entry.status].append(line)
+            self.tokens["content_tokens"] += entry.content_tokens
+            self.tokens["unknown_tokens"] += entry.unknown_tokens
+            self.has_references |= entry.reference is not None
+            if entry.status not in UNMEASURED and not entry.output.strip():
+                self.silent.append(line)
+        layers = {
+            curve: [pair[:2] == curve for pair in pairs_of(self.depths)]
+            for curve in product(VIEWS, self.depths)
         }
-        if any(tokens.capped for tokens in sentence.stacks.values()):
-            self.capped.append(line)
-        for name, values in (
-            measured.values | {"control": measured.control, "rerun": measured.rerun}
-        ).items():
-            if values is not None:
-                self._values.setdefault(name, {})[line] = values
-        for stack, tokens in sentence.stacks.items():
-            if len(tokens):
-                self.lengths[stack].add(np.median(tokens.lengths, axis=1))
-                self._yardsticks[stack].add(measured.yardsticks[stack])
-        self.gallery.consider(sentence, measured)
+        for name, values in shard.values.items():
+            self._values[name].extend(
+                [values[:, layers[curve[:2]], MEASURES.index(curve[2])].tobytes() for curve in self._curves]
+            )
+        return shard.sentences
 
     @property
     def distinct_texts(self) -> int:
-        return len(set(self.keys.values()))
+        return len(np.unique(self.sentences["keys"]))
+
+    def partners(self, lines: np.ndarray) -> dict[str, np.ndarray]:
+        """By stack."""
+        rows = self.sentences["partners"][np.searchsorted(self.lines, lines)]
+        return dict(zip(self.depths, rows.T, strict=True))
+
+    def _curve(self, name: str, shards: range, view: str, stack: str, measure: str) -> np.ndarray:
+        place, spool = self._curves.index((view, stack, measure)), self._values[name]
+        content = b"".join(spool[shard * len(self._curves) + place] for shard in shards)
+        return np.frombuffer(content).reshape(-1, self.depths[stack])
+
+    def _members(self, name: str) -> np.ndarray:
+        """Which of the measured lines have such values."""
+        everyone = np.full(len(self.lines), self._values[name].size > 0)
+        return everyone & self.sentences["sampled"] if name == "rerun" else everyone
 
     def curves(self, name: str) -> Curves:
         """Of a space, of "control" or of "rerun". Empty if the run has no such thing."""
-        by_line = self._values.get(name, {})
-        lines = sorted(by_line)
-        values = np.array([by_line[line] for line in lines]).reshape(
-            -1, len(pairs_of(self.depths)), len(MEASURES)
-        )
-        keys = np.array([self.keys[line] for line in lines], np.uint64)
-        return Curves(self.depths, np.array(lines, np.int64), keys, values)
+        members, read = self._members(name), partial(self._curve, name, range(len(self._entries)))
+        return Curves(self.depths, self.lines[members], self.sentences["keys"][members], read)
 
-    def _rows(self, name: str, space: str) -> pd.DataFrame:
-        curves, pairs, stacks = self.curves(name), pairs_of(self.depths), list(self.depths)
-        lines = curves.lines.tolist()
-        own = other = np.array([[self.points[line][stack] for stack in stacks] for line in lines], np.int64)
-        if name == "control":
-            partners = (
-                [self.points.get(self.partners[line][stack], {}).get(stack, 0) for stack in stacks]
-                for line in lines
-            )
-            other = np.array(list(partners), np.int64)
-        x_stacks, y_stacks = (
-            [stacks.index(level.stack) for level in side]
-            for side in zip(*((pair.x, pair.y) for pair in pairs), strict=True)
-        )
-        table = pd.DataFrame(
-            [(space, pair.view, pair.stack, pair.layer) for pair in pairs],
+    def _rows(self, spaces: dict[str, str], wanted: np.ndarray | None, shards: range) -> pd.DataFrame:
+        """`spaces` gives the column of that name, for each of the values that are wanted."""
+        pairs, stacks, first = pairs_of(self.depths), list(self.depths), next(iter(spaces))
+        start, end = self._bounds[[shards.start, shards.stop]]
+        places = start + np.flatnonzero(self._members(first)[start:end])
+        kept = slice(None) if wanted is None else np.isin(self.lines[places], wanted)
+        own = {name: values[places[kept]] for name, values in self.sentences.items()}
+        keys = pd.DataFrame(
+            [(space, *pair[:3]) for space in spaces.values() for pair in pairs],
             columns=["space", "view", "stack", "layer"],
         )
-        table = table.take(np.tile(np.arange(len(pairs)), len(lines)))
-        table.insert(0, "line", curves.lines.repeat(len(pairs)))
-        return table.assign(
-            **dict(zip(MEASURES, curves.values.reshape(-1, len(MEASURES)).T, strict=True)),
-            x_points=own.reshape(-1, len(stacks))[:, x_stacks].ravel(),
-            y_points=other.reshape(-1, len(stacks))[:, y_stacks].ravel(),
-        ).reset_index(drop=True)
+        table = keys.take(np.tile(np.arange(len(keys)), len(own["lines"]))).reset_index(drop=True)
+        table.insert(0, "line", own["lines"].repeat(len(keys)))
+        for measure in MEASURES:
+            curves = product(spaces, VIEWS, stacks)
+            table[measure] = np.hstack(
+                [self._curve(name, shards, view, stack, measure)[kept] for name, view, stack in curves]
+            ).ravel()
+        for side, points in (("x", "points"), ("y", "partner_points" if first == "control" else "points")):
+            columns = [stacks.index(getattr(pair, side).stack) for pair in pairs] * len(spaces)
+            table[f"{side}_points"] = own[points][:, columns].ravel()
+        return table
 
-    def _yardstick_rows(self) -> pd.DataFrame:
+    def _groups(self, size: int) -> Iterator[range]:
+        count = len(self._entries)
+        return (range(start, min(start + size, count)) for start in range(0, count, size))
+
+    def _measures(self, spaces: dict[str, str], lines: np.ndarray | None) -> Iterator[pd.DataFrame]:
+        rows = int(np.diff(self._bounds).max()) * len(pairs_of(self.depths)) * len(spaces)
+        return map(partial(self._rows, spaces, lines), self._groups(max(1, _ROWS_IN_A_PART // rows)))
+
+    def _partners(self, lines: np.ndarray | None) -> Iterator[pd.DataFrame]:
+        partners = self.sentences["partners"]
+        rows, stacks = np.nonzero(partners != NO_PARTNER)
+        table = pd.DataFrame(
+            {
+                "line": self.lines[rows],
+                "stack": pd.Index(self.depths).take(stacks),
+                "partner": partners[rows, stacks],
+            }
+        )
+        yield table if lines is None else table[table["line"].isin(lines)]
+
+    def entries(self, lines: np.ndarray | None = None) -> Iterator[pd.DataFrame]:
+        for shards in self._groups(_SHARDS_OF_TEXT_IN_A_PART):
+            rows = [row for shard in shards for row in json.loads(self._entries[shard])]
+            table = pd.DataFrame(rows, columns=["line", *Entry._fields])
+            yield table if lines is None else table[table["line"].isin(lines)]
+
+    def _yardsticks(self) -> pd.DataFrame:
         parts = []
-        for stack, running in self._yardsticks.items():
-            x, y = np.triu_indices(self.depths[stack] + 1, 1)
+        for stack, depth in self.depths.items():
+            x, y = np.triu_indices(depth + 1, 1)
+            columns = self.means[f"yardsticks {stack}"].columns()
             for index, measure in enumerate(BETWEEN_LEVELS):
-                estimates = {name: values[index, x, y] for name, values in running.columns().items()}
+                estimates = {name: values[index, x, y] for name, values in columns.items()}
                 parts.append(
                     pd.DataFrame({"stack": stack, "x_level": x, "y_level": y, "measure": measure} | estimates)
                 )
         return pd.concat(parts, ignore_index=True)
 
-    def tables(self, spaces: Sequence[str]) -> dict[str, pd.DataFrame]:
-        measures = pd.concat([self._rows(space, space) for space in spaces])
-        partners = [
-            (line, stack, partner)
-            for line in sorted(self.partners)
-            for stack, partner in self.partners[line].items()
-            if partner != NO_PARTNER
-        ]
+    def tables(self) -> dict[str, pd.DataFrame | Parts]:
         return {
-            "measures": measures.sort_values("line", kind="stable", ignore_index=True),
-            "controls": self._rows("control", "full"),
-            "partners": pd.DataFrame(partners, columns=["line", "stack", "partner"]),
-            "reruns": self._rows("rerun", "tsne"),
-            "yardsticks": self._yardstick_rows(),
-        } | self.gallery.tables()
+            "measures": partial(self._measures, {space: space for space in self._spaces}),
+            "controls": partial(self._measures, {"control": "full"}),
+            "partners": self._partners,
+            "sentences": lambda lines: (part[["line", *Entry._fields[:3]]] for part in self.entries(lines)),
+            "reruns": self._rows({"rerun": "tsne"}, None, range(len(self._entries))),
+            "yardsticks": self._yardsticks(),
+        } | self.gallery.tables

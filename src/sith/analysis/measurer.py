@@ -1,89 +1,160 @@
-"""Measuring a run's sentences as their batches come in."""
+"""Measuring a shard's sentences as their batches come in."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from sith.analysis.ledger import Ledger
-from sith.analysis.sampling import Candidate, choose_sample
-from sith.analysis.sentence import Sentence, first_broken_level, select_points
+import numpy as np
+
+from sith.analysis.gallery import Exhibit, Records, exhibit_of, pictures
+from sith.analysis.provenance import Entry
+from sith.analysis.sampling import Chosen
+from sith.analysis.sentence import Sentence, check_plane, first_broken_level, select_points
 from sith.analysis.settings import Settings
+from sith.analysis.shard import NO_PARTNER, Shard
 from sith.analysis.spaces import Spaces
 from sith.errors import SithError, too_many
 from sith.execution import in_parallel
-from sith.geometry.jit import on_first_compile
-from sith.rendering.progress import announce, progress_bar
 from sith.states import States, depths_of
-from sith.views import Level
+from sith.statistics import RunningMean
+from sith.views import BETWEEN_LEVELS, MEASURES, Depths, Level, pairs_of
 from sith.wording import named_lines
 
-# Given line numbers, it yields their states a batch at a time.
-Supply = Callable[[Sequence[int]], Iterable[Mapping[int, States]]]
+
+class Observed(NamedTuple):
+    states: States
+    entry: Entry
+    key: int
 
 
-@dataclass(frozen=True)
-class Outcome:
-    ledger: Ledger
-    sample: list[int]
-    broken: list[int]  # lines whose states hold NaN or infinity
+Batches = Iterable[Mapping[int, Observed]]  # each by line
+_Selected = list[tuple[Sentence, Entry]]
 
 
-class _Measurer:
-    def __init__(
-        self, candidates: Sequence[Candidate], settings: Settings, done: Callable[[int], None]
-    ) -> None:
-        self._keys = {candidate.line: candidate.key for candidate in candidates}
-        self._settings, self._done = settings, done
-        self.depths: dict[str, int] = {}
-        self.broken: dict[int, Level] = {}
-
-    def sound_sentences(self, batch: Mapping[int, States]) -> list[Sentence]:
-        def select(line: int) -> Sentence:
-            return select_points(batch[line], line, self._keys[line], self._settings)
-
-        self.depths = depths_of(next(iter(batch.values())))
-        sound = []
-        for sentence in in_parallel(select, batch):
-            if level := first_broken_level(sentence):
-                self.broken[sentence.line] = level
-                self._done(sentence.line)
-            else:
-                sound.append(sentence)
-        if too_many(len(self.broken), len(self._keys)):
-            stack, layer = min(
-                self.broken.values(), key=lambda level: (level.stack != "encoder", level.number)
-            )
-            place = f"{stack} layer {layer}" if layer else f"the {stack}'s input"
-            raise SithError(
-                f"The states hold NaN or infinity from {place} on, for {named_lines(sorted(self.broken))}. "
-                "Models often overflow in float16: use --dtype float32 or bfloat16. If you already do, "
-                "check the weights."
-            )
-        return sound
-
-    def measure(self, sentences: Sequence[Sentence], spaces: Spaces, ledger: Ledger) -> None:
-        for measured, sentence in zip(in_parallel(spaces.measure, sentences), sentences, strict=True):
-            ledger.add(sentence, measured)
-            self._done(sentence.line)
+def check_finite(broken: Mapping[int, Level], total: int) -> None:
+    if too_many(len(broken), total):
+        stack, layer = min(broken.values(), key=lambda level: (level.stack != "encoder", level.number))
+        place = f"{stack} layer {layer}" if layer else f"the {stack}'s input"
+        raise SithError(
+            f"The states hold NaN or infinity from {place} on, for {named_lines(sorted(broken))}. "
+            "Models often overflow in float16: use --dtype float32 or bfloat16. If you already do, "
+            "check the weights."
+        )
 
 
-def measure_all(
-    candidates: Sequence[Candidate], supply: Supply, settings: Settings, progress: bool
-) -> Outcome:
-    """Only the sample's states outlive their batch."""
-    sampled = choose_sample(candidates)
-    with (
-        progress_bar(
-            "Measuring", {candidate.line: candidate.size for candidate in candidates}, progress
-        ) as done,
-        on_first_compile(
-            lambda: announce("Compiling the kernels, which happens once and takes up to a minute", progress)
-        ),
-    ):
-        measurer = _Measurer(candidates, settings, done)
-        # The sample goes first, because every sentence's control comes from it.
-        sample = [sentence for batch in supply(sampled) for sentence in measurer.sound_sentences(batch)]
-        spaces, ledger = Spaces(measurer.depths, settings, sample), Ledger(measurer.depths, sampled)
-        measurer.measure(sample, spaces, ledger)
-        for batch in supply([candidate.line for candidate in candidates if candidate.line not in sampled]):
-            measurer.measure(measurer.sound_sentences(batch), spaces, ledger)
-    return Outcome(ledger, sorted(sentence.line for sentence in sample), sorted(measurer.broken))
+def running_means(depths: Depths) -> dict[str, RunningMean]:
+    return {
+        f"{name} {stack}": RunningMean(shape)
+        for stack, depth in depths.items()
+        for name, shape in (
+            ("lengths", (depth + 1,)),
+            ("yardsticks", (len(BETWEEN_LEVELS), depth + 1, depth + 1)),
+        )
+    }
+
+
+class _Kept(NamedTuple):
+    key: int
+    capped: bool
+    exhibit: Exhibit
+
+
+class Measurer:
+    """Only the sample's states outlive their batch, since every sentence's control comes from them."""
+
+    def __init__(self, settings: Settings, chosen: Chosen, sample: Batches) -> None:
+        self._settings, self._drawn = settings, chosen.drawn
+        self._depths: dict[str, int] = {}
+        self._sample = {one.line: (one, entry) for batch in self._selected(sample) for one, entry in batch}
+        levels = {line: first_broken_level(sentence) for line, (sentence, _) in self._sample.items()}
+        broken = {line: level for line, level in levels.items() if level}
+        if len(broken) == len(levels):
+            check_finite(broken, len(levels))
+        sound = [sentence for line, (sentence, _) in self._sample.items() if line not in broken]
+        self._spaces = Spaces(self._depths, settings, sound)
+
+    def _selected(self, batches: Batches) -> Iterator[_Selected]:
+        def select(item: tuple[int, Observed]) -> tuple[Sentence, Entry]:
+            line, (states, entry, key) = item
+            self._depths = depths_of(states)
+            sentence = select_points(states, line, key, self._settings)
+            points = {stack: len(tokens) for stack, tokens in sentence.stacks.items()}
+            check_plane(line, points, self._depths, self._settings)
+            return sentence, entry
+
+        for batch in batches:
+            yield list(in_parallel(select, batch.items()))
+
+    def shard(
+        self,
+        lines: Sequence[int],
+        supply: Callable[[Sequence[int]], Batches],
+        skipped: Mapping[int, Entry],
+        done: Callable[[int], None],
+    ) -> Shard:
+        entries, means = dict(skipped), running_means(self._depths)
+        broken: dict[int, Level] = {}
+        kept: dict[int, _Kept] = {}
+
+        def measure(batch: _Selected) -> None:
+            for sentence, entry in batch:
+                if level := first_broken_level(sentence):
+                    broken[sentence.line], entry = level, entry._replace(status="not_finite")
+                    done(sentence.line)
+                entries[sentence.line] = entry
+            sound = [sentence for sentence, _ in batch if sentence.line not in broken]
+            for measured, sentence in zip(in_parallel(self._spaces.measure, sound), sound, strict=True):
+                for stack, tokens in sentence.stacks.items():
+                    if len(tokens):
+                        means[f"lengths {stack}"].add(np.median(tokens.lengths, axis=1))
+                        means[f"yardsticks {stack}"].add(measured.yardsticks.pop(stack))
+                capped = any(tokens.capped for tokens in sentence.stacks.values())
+                kept[sentence.line] = _Kept(sentence.key, capped, exhibit_of(sentence, measured))
+                done(sentence.line)
+
+        measure([self._sample[line] for line in lines if line in self._sample])
+        for batch in self._selected(supply([line for line in lines if line not in self._sample])):
+            measure(batch)
+        kept = dict(sorted(kept.items()))
+        sentences, values = self._sentences(kept), self._values(kept)
+        records = Records(self._depths)
+        records.consider(
+            sentences["lines"], sentences["keys"], [values[name] for name in self._settings.space]
+        )
+        shown = self._drawn.union(records.holders)
+        return Shard(
+            self._depths,
+            dict(sorted(entries.items())),
+            broken,
+            sentences,
+            values,
+            {name: mean.moments for name, mean in means.items()},
+            pictures({line: one.exhibit for line, one in kept.items() if line in shown}, self._depths),
+        )
+
+    def _sentences(self, kept: Mapping[int, _Kept]) -> dict[str, np.ndarray]:
+        def counts(exhibit: Exhibit, stack: str) -> tuple[int, int, int]:
+            partner = exhibit.measured.partners.get(stack)
+            theirs = (partner.line, len(partner.stacks[stack])) if partner else (NO_PARTNER, 0)
+            return len(exhibit.tokens[stack]), *theirs
+
+        rows = [counts(one.exhibit, stack) for one in kept.values() for stack in self._depths]
+        by_stack = np.array(rows, np.int64).reshape(len(kept), len(self._depths), 3).transpose(2, 0, 1)
+        return {
+            "lines": np.array(list(kept), np.int64),
+            "keys": np.array([one.key for one in kept.values()], np.uint64),
+            "capped": np.array([one.capped for one in kept.values()], bool),
+            "sampled": np.array([line in self._sample for line in kept], bool),
+            "drawn": np.array([line in self._drawn for line in kept], bool),
+            **dict(zip(("points", "partners", "partner_points"), by_stack, strict=True)),
+        }
+
+    def _values(self, kept: Mapping[int, _Kept]) -> dict[str, np.ndarray]:
+        rows: dict[str, list[np.ndarray]] = {name: [] for name in (*self._settings.space, "control", "rerun")}
+        for measured in (one.exhibit.measured for one in kept.values()):
+            for name, values in (
+                measured.values | {"control": measured.control, "rerun": measured.rerun}
+            ).items():
+                if values is not None:
+                    rows[name].append(values)
+        shape = -1, len(pairs_of(self._depths)), len(MEASURES)
+        return {name: np.array(own, np.float64).reshape(shape) for name, own in rows.items()}

@@ -1,17 +1,21 @@
 """`sith.measure`: the analysis of states that are already at hand."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sith.analysis.assembling import assemble
-from sith.analysis.measurer import measure_all
+from sith.analysis.ledger import Ledger
+from sith.analysis.measurer import Batches, Measurer, Observed, check_finite
+from sith.analysis.portions import measuring_bar, portions
 from sith.analysis.provenance import CapturedStates, Entry, Provenance
 from sith.analysis.result import Result
-from sith.analysis.sampling import Candidate
+from sith.analysis.sampling import as_candidates, choose
 from sith.analysis.sentence import states_digest, text_key
-from sith.analysis.settings import DEFAULT_MAX_POINTS, resolve_settings
+from sith.analysis.settings import DEFAULT_MAX_POINTS, Settings, resolve_settings
+from sith.analysis.shard import Shard
 from sith.errors import SithError
 from sith.states import States, depths_of
+from sith.views import Level
 
 _BATCH = 64
 
@@ -48,17 +52,41 @@ def _by_line(states: Iterable[States]) -> dict[int, States]:
     return numbered
 
 
-def _provenance(numbered: dict[int, States]) -> Provenance:
+def _origin(numbered: dict[int, States]) -> tuple[Provenance, Mapping[int, Entry]]:
     digests = "".join(f"{line} {states_digest(sentence)}\n" for line, sentence in numbered.items())
-    return Provenance(
-        fingerprints={"states": hashlib.sha256(digests.encode()).hexdigest()},
-        entries={line: Entry(sentence.text, sentence.output, "ok") for line, sentence in numbered.items()},
+    return (
+        Provenance(fingerprints={"states": hashlib.sha256(digests.encode()).hexdigest()}),
+        {line: Entry(sentence.text, sentence.output, "ok") for line, sentence in numbered.items()},
     )
 
 
-def _candidate(line: int, states: States, seed: int) -> Candidate:
-    size = len(states.text) or sum(levels.shape[1] for levels in states._stacks().values())
-    return Candidate(size, text_key(states.text or states_digest(states), seed), states.output, line)
+def _size(states: States) -> int:
+    return len(states.text) or sum(levels.shape[1] for levels in states._stacks().values())
+
+
+def _shards(
+    numbered: dict[int, States], entries: Mapping[int, Entry], settings: Settings, progress: bool
+) -> Iterator[Shard]:
+    keys = {line: text_key(one.text or states_digest(one), settings.seed) for line, one in numbered.items()}
+    candidates = as_candidates(
+        (line, _size(one), keys[line], text_key(one.output, 0)) for line, one in sorted(numbered.items())
+    )
+
+    def supply(lines: Sequence[int]) -> Batches:
+        for start in range(0, len(lines), _BATCH):
+            batch = lines[start : start + _BATCH]
+            yield {line: Observed(numbered[line], entries[line], keys[line]) for line in batch}
+
+    chosen = choose(candidates)
+    measurer = Measurer(settings, chosen, supply(chosen.sample))
+    skipped = {line: entry for line, entry in entries.items() if line not in numbered}
+    broken: dict[int, Level] = {}
+    with measuring_bar(candidates, progress) as done:
+        for portion in portions(candidates, skipped):
+            shard = measurer.shard(portion.lines.tolist(), supply, portion.skipped, done)
+            broken |= shard.broken
+            check_finite(broken, len(candidates))
+            yield shard
 
 
 def measure(
@@ -84,13 +112,7 @@ def measure(
         seed=seed,
     )
     numbered = _by_line(states if isinstance(states, Iterable) else [states])
-    known = states.provenance() if isinstance(states, CapturedStates) else None
-
-    def supply(lines: Sequence[int]) -> Iterator[dict[int, States]]:
-        for start in range(0, len(lines), _BATCH):
-            yield {line: numbered[line] for line in lines[start : start + _BATCH]}
-
-    candidates = [_candidate(line, sentence, settings.seed) for line, sentence in numbered.items()]
-    return assemble(
-        measure_all(candidates, supply, settings, progress), known or _provenance(numbered), settings
-    )
+    known = states.origin() if isinstance(states, CapturedStates) else None
+    provenance, entries = known or _origin(numbered)
+    ledger = Ledger(_shards(numbered, entries, settings, progress), settings.space)
+    return Result(*assemble(ledger, provenance, settings))

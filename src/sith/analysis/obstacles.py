@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sith.analysis.aligning import Run
 from sith.analysis.differences import shared_sentences
+from sith.analysis.excerpts import MOST_PAIRED
 from sith.views import LABELS
 from sith.wording import counted, listed
 
@@ -69,8 +70,9 @@ def _text(base: Run, other: Run) -> Iterator[Obstacle]:
         # The paired differences leave the others out, so this bears on no stack's.
         yield Obstacle(
             "text",
-            f"share {counted(len(shared), 'sentence')}, of {counts[0]:,} and {counts[1]:,}. The curves are "
-            "of all, and the paired differences of those alone.",
+            f"share {'at least ' * (len(shared) >= MOST_PAIRED)}{counted(len(shared), 'sentence')}, of "
+            f"{counts[0]:,} and {counts[1]:,}. The curves are of all, and the paired differences of "
+            "those alone.",
             stack="",
         )
     written = shared[(shared["output"] != "") & (shared["output_base"] != "")]

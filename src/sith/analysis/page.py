@@ -47,6 +47,9 @@ def facts(manifest: Mapping[str, Any]) -> dict[str, str]:
     known = {
         "Layers": layers_in(manifest["depths"]),
         "Text": counted(manifest["counts"]["measured"], "sentence") + source,
+        "Partial run": ""
+        if manifest["complete"]
+        else f"{counted(manifest['counts']['pending'], 'line')} still to do",
         "Task": " to ".join(filter(None, map(settings.get, ("source_lang", "target_lang")))),
         "Method": "as published" * settings["as_published"],
     }

@@ -1,41 +1,92 @@
 """`sith.analyze` and `sith.capture`: from text and a model to states, and on to a result."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from sith.analysis.assembling import assemble
 from sith.analysis.folder import ANALYSIS
-from sith.analysis.measurer import Outcome, measure_all
+from sith.analysis.ledger import Ledger
 from sith.analysis.provenance import CapturedStates, Provenance
-from sith.analysis.reading import open_reading
-from sith.analysis.result import Result
-from sith.analysis.sampling import Candidate
-from sith.analysis.sentence import text_key
+from sith.analysis.readers import readers
+from sith.analysis.reading import open_reader
+from sith.analysis.result import Result, load
 from sith.analysis.settings import DEFAULT_MAX_POINTS, Settings, resolve_settings
+from sith.analysis.shelf import FolderShelf, Span, TemporaryShelf, starting_manifest
+from sith.analysis.survey import Shelf, Survey, shelved
+from sith.cluster.connecting import check_options
 from sith.corpus.aligning import Corpus, read_corpus
 from sith.corpus.reading import Source
-from sith.folders import Folder
+from sith.crew import OwnHands
+from sith.errors import SithError
+from sith.folders import Folder, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
-from sith.rendering.progress import announce, progress_bar
+from sith.rendering.progress import announce, progress_bar, tell
 from sith.states import States
 
 
-def _run(
-    corpus: Corpus, options: ModelOptions, settings: Settings, out: Folder | None, progress: bool
-) -> tuple[Outcome, Provenance]:
-    """A function of its own, so that the model is freed before the figures are drawn."""
-    if out is not None:
-        ANALYSIS.check_destination(out, corpus.settings | settings.as_json(), corpus.fingerprints)
-    with open_reading(corpus, options, progress) as reading:
-        if out is not None:
-            ANALYSIS.check_destination(out, reading.provenance.settings, reading.provenance.fingerprints)
-        candidates = [
-            Candidate(
-                len(line.text), text_key(line.text, settings.seed), line.forced_output or "", line.number
+def _check_output(corpus: Corpus, options: ModelOptions) -> None:
+    if options.generate and corpus.lines[0].forced_output is not None:
+        raise SithError("--generate and --force-output both say what the model writes. Leave out one.")
+
+
+@dataclass(frozen=True)
+class _Run:
+    corpus: Corpus
+    options: ModelOptions
+    settings: Settings
+    folder: Path | None
+    ray: str | None
+    workers: int | None
+    progress: bool
+
+    def _measure(self, shelf: Shelf, claim: ExitStack) -> tuple[Provenance, list[Span]] | Result:
+        """A method of its own, so that the model is freed before the rest is done."""
+        with readers(self.corpus.lines[0], self.options, self.ray, self.workers, self.progress) as crew:
+            survey = Survey(crew, self.corpus, self.options, self.progress)
+            provenance, manifest = survey.provenance, {}
+            if self.folder:
+                identity = provenance.settings | self.settings.as_json(), provenance.fingerprints
+                manifest = claim.enter_context(ANALYSIS.claimed(self.folder, *identity))
+                if manifest.get("complete") is True:
+                    with suppress(SithError):  # A damaged one is made again.
+                        return load(self.folder)
+            brief, planned = survey.plan(self.settings)
+            spans = [portion.span for portion in planned]
+            if self.folder:
+                lines = len(self.corpus.lines) + len(self.corpus.skipped)
+                write_manifest(self.folder, starting_manifest(manifest, provenance, lines))
+                FolderShelf(self.folder).clear(but=spans)
+            survey.fill(shelf, brief, planned)
+            return provenance, spans
+
+    def result(self) -> Result:
+        folder, settings = self.folder, self.settings
+        if folder:
+            ANALYSIS.check_destination(
+                folder, self.corpus.settings | settings.as_json(), self.corpus.fingerprints
             )
-            for line in reading.lines.values()
-        ]
-        return measure_all(candidates, reading.states, settings, progress), reading.provenance
+        shelf = FolderShelf(folder) if folder else TemporaryShelf()
+        with ExitStack() as claim:
+            outcome = self._measure(shelf, claim)
+            if isinstance(outcome, Result):
+                assert folder
+                tell("The folder already holds this run, so only its report is drawn again.", self.progress)
+                FolderShelf(folder).clear()
+                outcome._draw(folder)
+                return outcome
+            provenance, spans = outcome
+            if len(spans) > 1:
+                announce("Summing up", self.progress)
+            result = Result(
+                *assemble(Ledger(shelved(shelf, spans), settings.space, folder), provenance, settings)
+            )
+            if folder:
+                announce("Saving the tables and drawing the report", self.progress)
+                result._write(folder)
+            return result
 
 
 def analyze(
@@ -65,14 +116,20 @@ def analyze(
     max_points: int = DEFAULT_MAX_POINTS,
     seed: int = 0,
     out: Folder | None = None,
+    ray: str | None = None,
+    workers: int | None = None,
     progress: bool = True,
 ) -> Result:
     """Run a model on text, and measure what each layer does to the hull of its token states.
 
     `text`, `reference` and `force_output` are each a list of sentences or a file's path; without `text`, the
     bundled sample is read. `model` and `tokenizer` are each a Hub name, a folder or a transformers object.
-    With `out`, the result is saved there too. The options are those of `sith analyze --help`.
+    With `out`, the result is saved there too, and a run that stopped carries on. The options are those of
+    `sith analyze --help`.
     """
+    check_options(ray, workers)
+    if workers and not ray:
+        raise SithError("Without --ray, one process uses all cores. Add --ray, or leave out --workers.")
     settings = resolve_settings(
         space=space,
         scope=scope,
@@ -95,11 +152,10 @@ def analyze(
         dtype,
     )
     corpus = read_corpus(text, column, reference, reference_column, force_output, force_output_column, limit)
-    result = assemble(*_run(corpus, options, settings, out, progress), settings)
-    if out is not None:
-        announce("Saving the tables and drawing the report", progress)
-        result.save(out)
-    return result
+    _check_output(corpus, options)
+    return _Run(
+        corpus, options, settings, None if out is None else as_path(out), ray, workers, progress
+    ).result()
 
 
 def capture(
@@ -140,12 +196,16 @@ def capture(
         dtype,
     )
     corpus = read_corpus(text, column, reference, reference_column, force_output, force_output_column, limit)
+    _check_output(corpus, options)
+    announce("Loading the model", progress)
     by_line: dict[int, States] = {}
-    with open_reading(corpus, options, progress) as reading:
-        sizes = {number: len(line.text) for number, line in reading.lines.items()}
-        with progress_bar("Capturing", sizes, progress) as done:
-            for batch in reading.states(list(reading.lines)):
-                by_line |= batch
-                for number in batch:
+    with open_reader(corpus.lines[0], options) as reader:
+        survey = Survey(OwnHands(reader), corpus, options, progress)
+        entries = survey.skipped(None)
+        lines = [line for line in corpus.lines if line.number not in entries]
+        with progress_bar("Capturing", {line.number: len(line.text) for line in lines}, progress) as done:
+            for batch in reader.observe(lines):
+                for number, observed in batch.items():
+                    by_line[number], entries[number] = observed.states, observed.entry
                     done(number)
-    return CapturedStates([by_line[number] for number in sorted(by_line)], reading.provenance)
+    return CapturedStates([by_line[number] for number in sorted(by_line)], survey.provenance, entries)

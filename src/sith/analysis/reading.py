@@ -1,16 +1,20 @@
-"""A model reading a corpus, with a record of what happens to each line."""
+"""A model reading lines: all that one worker does for an analysis, here or on another machine."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from sith.analysis.provenance import Entry, Provenance
-from sith.corpus.aligning import Corpus
+from sith.analysis.measurer import Measurer, Observed
+from sith.analysis.provenance import Entry
+from sith.analysis.sampling import Chosen
+from sith.analysis.sentence import check_plane, text_key
+from sith.analysis.settings import Settings
+from sith.corpus.aligning import Line
 from sith.errors import SithError
-from sith.lineage import cut_from
+from sith.limits import MOST_TOKENS
 from sith.models.options import ModelOptions
-from sith.rendering.progress import announce
-from sith.states import States
+from sith.wording import listed
 
 if TYPE_CHECKING:
     from sith.models.capturing import Capturer
@@ -23,45 +27,87 @@ _STATUS_BY_CUTS = {
 }
 
 
-class Reading:
-    def __init__(self, capturer: "Capturer", corpus: Corpus, options: ModelOptions) -> None:
-        self._capturer = capturer
-        skipped = [*corpus.skipped, *((line, "malformed") for line in capturer.malformed)]
-        depths = {name: stack.depth for name, stack in capturer.stacks.items()}
-        asked = {"generate": options.generate, "batch_size": options.batch_size}
-        self.provenance = Provenance(
-            settings=capturer.description()
-            | {name: value and int(value) for name, value in asked.items()}
-            | {"trust_remote_code": bool(options.trust_remote_code)}
-            | corpus.settings,
-            fingerprints={**capturer.fingerprints(), **corpus.fingerprints},
-            entries={line.number: Entry(str(line.text), "", status) for line, status in skipped},
-            references={line.number: line.reference for line in corpus.lines if line.reference is not None},
-            cut_from=cut_from(capturer.loaded.name, depths),
-            warnings=corpus.warnings + capturer.warnings,
-        )
-        self.lines = {
-            line.number: line for line in corpus.lines if line.number not in self.provenance.entries
-        }
+@dataclass(frozen=True)
+class Description:
+    settings: dict[str, Any]
+    fingerprints: dict[str, str]
+    depths: dict[str, int]
+    warnings: list[str]
 
-    def states(self, numbers: Sequence[int]) -> Iterator[dict[int, States]]:
+
+@dataclass(frozen=True)
+class Brief:
+    """What all shards of a run share."""
+
+    settings: Settings
+    chosen: Chosen
+    sample: list[Line]
+    fingerprints: dict[str, str]
+
+
+class Reader:
+    def __init__(self, capturer: "Capturer") -> None:
+        self._capturer = capturer
+        self._measurer: Measurer | None = None
+        depths = {name: stack.depth for name, stack in capturer.stacks.items()}
+        self._description = Description(
+            capturer.description(), capturer.fingerprints(), depths, capturer.warnings
+        )
+
+    def describe(self, _: object) -> Description:
+        return self._description
+
+    def refusals(self, lines: Sequence[Line], settings: Settings | None) -> dict[int, str]:
+        """Why some lines cannot be read. A line past a limit is an error."""
+        requests, refusals = self._capturer.encode(lines)
+        depths = self._description.depths
+        for line, request in requests.items():
+            if (tokens := self._capturer.runner.expected_tokens(request)) > MOST_TOKENS:
+                raise SithError(
+                    f"Line {line} comes to {tokens:,} tokens with any output, and SITH takes at most "
+                    f"{MOST_TOKENS:,}. Split it into shorter lines."
+                )
+            # A model with one stack is measured on its output, if it has one.
+            if settings and (len(depths) == 2 or not (request.forced or self._capturer.options.generate)):
+                check_plane(line, {next(iter(depths)): sum(request.source.content)}, depths, settings)
+        return refusals
+
+    def observe(self, lines: Sequence[Line], seed: int = 0) -> Iterator[dict[int, Observed]]:
         """By line number, a batch at a time."""
-        record = self.provenance
-        for batch in self._capturer.capture([self.lines[number] for number in numbers]):
-            for number, captured in batch.items():
-                status = _STATUS_BY_CUTS[captured.source_cut, captured.output_cut]
-                record.entries[number] = Entry(captured.states.text, captured.states.output, status)
-                record.content_tokens += captured.content_tokens
-                record.unknown_tokens += captured.unknown_tokens
-            yield {number: captured.states for number, captured in batch.items()}
+        references = {line.number: line.reference for line in lines}
+        for batch in self._capturer.capture(lines):
+            observed = {}
+            for line, captured in batch.items():
+                states, status = captured.states, _STATUS_BY_CUTS[captured.source_cut, captured.output_cut]
+                counts = captured.content_tokens, captured.unknown_tokens
+                entry = Entry(states.text, states.output, status, references[line], *counts)
+                observed[line] = Observed(states, entry, text_key(states.text, seed))
+            yield observed
+
+    def measure(
+        self, job: tuple[Sequence[Line], dict[int, Entry]], brief: Brief, done: Callable[[int], None] | None
+    ) -> bytes:
+        """The shard of some lines, and of the skipped ones among them."""
+        lines, skipped = {line.number: line for line in job[0]}, job[1]
+        seed, own = brief.settings.seed, self._description.fingerprints
+        if changed := [name for name, value in brief.fingerprints.items() if own[name] != value]:
+            raise SithError(
+                f"Two workers differ in the model's {listed(changed)}. Download the model anew on each node, "
+                "or give --model a folder, which SITH sends to all."
+            )
+        if self._measurer is None:
+            self._measurer = Measurer(brief.settings, brief.chosen, self.observe(brief.sample, seed))
+        return self._measurer.shard(
+            list(lines),
+            lambda numbers: self.observe([lines[number] for number in numbers], seed),
+            skipped,
+            done or (lambda _: None),
+        ).encoded()
 
 
 @contextmanager
-def open_reading(corpus: Corpus, options: ModelOptions, progress: bool) -> Iterator[Reading]:
-    if options.generate and corpus.lines[0].forced_output is not None:
-        raise SithError("--generate and --force-output both say what the model writes. Leave out one.")
-    announce("Loading the model", progress)
+def open_reader(first: Line, options: ModelOptions) -> Iterator[Reader]:
     from sith.models.capturing import open_capturer  # Torch takes seconds, so the quick checks come first.
 
-    with open_capturer(corpus, options) as capturer:
-        yield Reading(capturer, corpus, options)
+    with open_capturer(first, options) as capturer:
+        yield Reader(capturer)

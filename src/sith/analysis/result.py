@@ -1,14 +1,19 @@
 """`sith.Result` and `sith.load`."""
 
 from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sith.analysis.folder import conform, read_folder, write_folder
-from sith.folders import Folder
+from sith.analysis.excerpts import to_show
+from sith.analysis.folder import ANALYSIS, read_manifest, read_tables, write_folder
+from sith.analysis.shelf import FolderShelf, partial_result
+from sith.errors import SithError
+from sith.folders import Folder, as_path
 from sith.rendering.page import Charts, Page, Shown
-from sith.tables import Tables
+from sith.tables import LazyTables, Tables
 from sith.wording import bulleted, counted
 
 
@@ -17,8 +22,12 @@ class Result(Shown):
 
     __module__ = "sith"
 
-    def __init__(self, manifest: dict[str, Any], tables: Tables) -> None:
-        self._manifest, self._tables = manifest, conform(tables)
+    def __init__(self, manifest: dict[str, Any], tables: LazyTables) -> None:
+        self._manifest, self._tables = manifest, tables
+
+    @cached_property
+    def _shown(self) -> Tables:
+        return to_show(self._manifest, self._tables)
 
     @property
     def findings(self) -> list[str]:
@@ -75,28 +84,43 @@ class Result(Shown):
         """Each chart of the report and of `figures/` by its name, as an Altair object."""
         from sith.analysis.figures import charts  # Charts take a second to import.
 
-        return Charts(charts(self._manifest, self._tables).drawers | self._page().charts.drawers)
+        return Charts(charts(self._manifest, self._shown).drawers | self._page().charts.drawers)
 
     def _page(self) -> Page:
         from sith.analysis.page import analysis_page
 
-        return analysis_page(self._manifest, self._tables)
+        return analysis_page(self._manifest, self._shown)
 
-    def save(self, out: Folder) -> None:
-        """Write the tables, figures and report to a folder that is new, is empty, or holds this same run."""
+    def _draw(self, folder: Path) -> None:
         from sith.analysis.figures import charts
         from sith.rendering.export import save_report
 
-        # The numbers go first, so that no trouble with a figure can lose them.
-        folder = write_folder(out, self._manifest, self._tables)
-        save_report(folder, self._page(), charts(self._manifest, self._tables))
+        save_report(folder, self._page(), charts(self._manifest, self._shown))
+
+    def _write(self, folder: Path) -> None:
+        """The numbers go first, so that no trouble with a figure can lose them."""
+        write_folder(folder, self._manifest, self._tables)
+        FolderShelf(folder).clear()
+        self._draw(folder)
+
+    def save(self, out: Folder) -> None:
+        """Write the tables, figures and report to a folder that is new, is empty, or holds this same run."""
+        if not self._manifest["complete"]:
+            raise SithError("A partial result cannot be saved. Run its command again, which carries on.")
+        with ANALYSIS.claimed(as_path(out), self._manifest["settings"], self._manifest["fingerprints"]):
+            self._write(as_path(out))
 
     def __repr__(self) -> str:
         model = self._manifest["settings"].get("model") or "given states"
-        heading = f"SITH result for {model} on {counted(self._manifest['counts']['measured'], 'sentence')}"
+        kind = "SITH result" if self._manifest["complete"] else "Partial SITH result"
+        heading = f"{kind} for {model} on {counted(self._manifest['counts']['measured'], 'sentence')}"
         return bulleted(heading, self.findings, self.warnings)
 
 
 def load(folder: Folder) -> Result:
-    """Open a result folder. It needs neither the model nor torch."""
-    return Result(*read_folder(folder))
+    """Open a result folder, or as much of it as a run has done. It needs neither the model nor torch."""
+    path = as_path(folder)
+    manifest = read_manifest(path)
+    if manifest.get("complete") is not True:
+        return Result(*partial_result(path, manifest))
+    return Result(manifest, read_tables(path, manifest))

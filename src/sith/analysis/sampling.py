@@ -1,29 +1,39 @@
-"""The run's sample: the sentences that serve as controls and are projected twice."""
+"""The lines that a run singles out: its sample, which serves as controls, and those that are drawn."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from sith.analysis.sentence import Sentence
 
 SAMPLE_SIZE = 32
+DRAWN_AT_RANDOM = 100
+
+# `tie` tells apart lines with one text, whatever their order.
+CANDIDATE = np.dtype([("line", np.int64), ("size", np.int64), ("key", np.uint64), ("tie", np.uint64)])
 
 
-class Candidate(NamedTuple):
-    size: int
-    key: int
-    output: str  # Tells apart lines with one text, whatever their order.
-    line: int
+@dataclass(frozen=True)
+class Chosen:
+    sample: list[int]  # They are also projected twice.
+    drawn: frozenset[int]  # Their points are kept.
 
 
-def choose_sample(candidates: Iterable[Candidate]) -> list[int]:
-    """Lines with distinct texts, from every range of lengths, whatever order the texts came in."""
-    distinct = sorted({candidate.key: candidate for candidate in sorted(candidates, reverse=True)}.values())
+def as_candidates(rows: Iterable[tuple[int, int, int, int]]) -> np.ndarray:
+    return np.fromiter(rows, CANDIDATE)
+
+
+def choose(candidates: np.ndarray) -> Chosen:
+    """Distinct texts, whatever order they came in. The sample has every range of lengths."""
+    ordered = candidates[np.lexsort([candidates[name] for name in ("line", "tie", "size", "key")])]
+    distinct = ordered[np.unique(ordered["key"], return_index=True)[1]]
+    by_size = distinct[np.argsort(distinct["size"], kind="stable")]
     bounds = np.linspace(0, len(distinct), min(SAMPLE_SIZE, len(distinct)) + 1).round().astype(int)
-    strata = (distinct[start:end] for start, end in pairwise(bounds))
-    return [min(stratum, key=lambda candidate: candidate.key).line for stratum in strata]
+    strata = (by_size[start:end] for start, end in pairwise(bounds))
+    sample = [int(stratum["line"][stratum["key"].argmin()]) for stratum in strata]
+    return Chosen(sample, frozenset(sample + distinct["line"][:DRAWN_AT_RANDOM].tolist()))
 
 
 def choose_partner(sentence: Sentence, stack: str, sample: Sequence[Sentence]) -> Sentence | None:

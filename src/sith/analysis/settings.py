@@ -1,7 +1,8 @@
 """The options that say how states are measured."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any
 
 from sith.errors import SithError, check_choice, check_integer
@@ -75,3 +76,13 @@ def resolve_settings(
             )
     chosen: dict[str, Any] = (_AS_PUBLISHED if as_published else _DEFAULTS) | given
     return Settings(**chosen, as_published=bool(as_published), max_points=int(max_points), seed=int(seed))
+
+
+def stored_settings(stored: Mapping[str, Any], folder: Path) -> Settings:
+    try:
+        return resolve_settings(**{field.name: stored[field.name] for field in fields(Settings)})
+    except (KeyError, SithError):
+        raise SithError(
+            f"The settings in the manifest of {folder} are damaged. Restore it from a copy, or run the "
+            "analysis again in a new folder."
+        ) from None

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sith.analysis import summary
-from sith.analysis.ledger import Curves, Ledger
+from sith.analysis.curves import Curves
+from sith.analysis.ledger import Ledger
 from sith.analysis.settings import Settings
 from sith.statistics import SIGNIFICANCE, correlation, holm, mean_of, slopes
 from sith.views import (
@@ -100,10 +101,11 @@ def _trend_verdicts(trends: pd.DataFrame, controls: pd.DataFrame, repeats: pd.Da
 
 def derived_tables(ledger: Ledger, settings: Settings) -> dict[str, pd.DataFrame]:
     every_line = {space: ledger.curves(space).by_text() for space in settings.space}
-    spaces = {space: curves.without_repeats() for space, curves in every_line.items()}
+    spaces = {space: ledger.curves(space).without_repeats() for space in settings.space}
     control = ledger.curves("control")
     trends, rankings = summary.trend_tests(spaces, settings.seed), summary.ranking_tests(spaces)
-    controls = summary.control_tests(spaces.get("full"), control.without_repeats(), ledger.partners)
+    distinct = control.without_repeats()
+    controls = summary.control_tests(spaces.get("full"), distinct, ledger.partners(distinct.lines))
     _corrected(trends, rankings, controls)
     controls["verdict"] = _control_verdicts(controls)
     repeats = stability(every_line.get("tsne"), ledger.curves("rerun").by_text())

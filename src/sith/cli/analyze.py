@@ -18,7 +18,8 @@ _TEXT = (
 def analyze(
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help=_TEXT)] = None,
     out: Annotated[
-        str | None, option("DIR", "Output", "Save the report, tables and figures in this folder.")
+        str | None,
+        option("DIR", "Output", "Save the report, tables and figures here. A run that stopped carries on."),
     ] = None,
     progress: options.Progress = True,
     column: options.Column = None,
@@ -73,6 +74,11 @@ def analyze(
         ),
     ] = DEFAULT_MAX_POINTS,
     seed: options.Seed = 0,
+    ray: options.Ray = None,
+    workers: Annotated[
+        int | None,
+        option("N", "Machines", "With --ray, copies of the model. By default, one a GPU, or else node."),
+    ] = None,
 ) -> None:
     """Measure what stacking, and each layer, does to the hulls of your sentences."""
     arguments = dict(locals())  # The function has the same names, so it gets every option.
@@ -80,7 +86,7 @@ def analyze(
 
     from sith.rendering.terminal import print_result
 
-    print_result(result.manifest, result._tables)
+    print_result(result.manifest, result._shown)
     print(
         where_saved(out, "The tables and figures")
         if out

@@ -23,6 +23,7 @@ def grid(
     seeds: options.Seeds = 1,
     shared: options.Shared = False,
     workers: options.Workers = None,
+    ray: options.Ray = None,
     preset: options.Preset = DEFAULT_PRESET,
     epochs: options.Epochs = None,
     learning_rate: options.LearningRate = None,

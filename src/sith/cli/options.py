@@ -44,7 +44,7 @@ BatchSize = Annotated[
     int | None, option("N", "Model", "The most texts in a batch. By default, batches go by tokens.")
 ]
 Device = Annotated[
-    str | None, option("NAME", "Model", "cpu, cuda, cuda:1, mps. By default, cuda if there is one.")
+    str | None, option("NAME", "Model", "cpu, cuda, cuda:1, mps; for analyze, auto. By default, cuda if any.")
 ]
 Dtype = Annotated[str | None, option("NAME", "Model", "float32 (the default), bfloat16, float16 or float64.")]
 
@@ -66,8 +66,13 @@ TrainingDtype = Annotated[
 ]
 Seeds = Annotated[int, option("N", "Grid", "Train each depth N times, with seeds from --seed up.")]
 Shared = Annotated[bool, flag("--shared", "Grid", "Estimate every cell from one training.")]
+
+Ray = Annotated[
+    str | None,
+    option("ADDRESS", "Machines", "Work on Ray: local starts it here; auto or HOST:PORT joins one."),
+]
 Workers = Annotated[
-    int | None, option("N", "Grid", "Cells trained at once. By default, one for each core, or one on a GPU.")
+    int | None, option("N", "Machines", "Cells trained at once. By default, one for each GPU, or else core.")
 ]
 
 Seed = Annotated[int, option("N", "Method", "Seeds every random choice.")]

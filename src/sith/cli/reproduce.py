@@ -20,6 +20,7 @@ def reproduce(
         bool, flag("--grid/--no-grid", "Grid", "Without it, claims 7 and 8 are left out.")
     ] = True,
     workers: options.Workers = None,
+    ray: options.Ray = None,
     preset: options.Preset = DEFAULT_PRESET,
     epochs: options.Epochs = None,
     device: options.Device = None,

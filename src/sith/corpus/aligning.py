@@ -1,6 +1,6 @@
 """A run's text: the source lines, each with its reference and its forced output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,8 +10,8 @@ import numpy as np
 from sith.corpus.column import BLANK, CHAT, MALFORMED, TEXT, Column
 from sith.corpus.formats import format_of
 from sith.corpus.reading import STANDARD_INPUT, Reader, Source, is_path
-from sith.errors import SithError, check_integer
-from sith.wording import counted
+from sith.errors import SithError, check_integer, too_many
+from sith.wording import counted, named_lines
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class _Lines(Sequence[Line]):
     def __init__(self, columns: list[Column | None], indices: np.ndarray) -> None:
         self._columns, self._indices = columns, indices
 
-    def _line(self, index: int) -> Line:
+    def at(self, index: int) -> Line:
         text, *partners = (None if column is None else column[index] for column in self._columns)
         return Line(index + 1, text or "", *partners)
 
@@ -37,21 +37,32 @@ class _Lines(Sequence[Line]):
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
-            return [*map(self._line, self._indices[place].tolist())]
-        return self._line(int(self._indices[place]))
+            return [*map(self.at, self._indices[place].tolist())]
+        return self.at(int(self._indices[place]))
 
     def __iter__(self) -> Iterator[Line]:
-        return map(self._line, map(int, self._indices))
+        return map(self.at, map(int, self._indices))
 
 
 @dataclass(frozen=True)
 class Corpus:
     name: str
-    lines: Sequence[Line]  # those to analyse
+    lines: _Lines  # those to analyse
     skipped: list[tuple[Line, str]]  # the others, each "blank" or "malformed"
     fingerprints: dict[str, str | None]
     settings: dict[str, Any]
     warnings: list[str]
+
+    def line(self, number: int) -> Line:
+        return self.lines.at(number - 1)
+
+    def check_refusals(self, refusals: Mapping[int, str], asked: int, model: str) -> None:
+        """`refusals` says why the model cannot read some of the lines that it was `asked` to."""
+        if too_many(len(refusals), asked):
+            raise SithError(
+                f"{model} cannot read {named_lines(sorted(refusals))} of {self.name} "
+                f"({refusals[max(refusals)]}). Mend or remove them."
+            )
 
 
 def _written_length(column: Column) -> int:

@@ -22,7 +22,7 @@ class Opened:
         """`lines` are a first sample, on which the model's options are checked."""
         with quietly():
             self.loaded, self._options = load_model(options, whole=True), options
-        preparation = self._prepare(corpus, lines)
+        preparation = self._prepare(corpus, lines)[0]
         self.parent = Subject(preparation.runner, options.batch_size)
         self.settings, self.fingerprints = preparation.description(), preparation.fingerprints()
         self.warnings = corpus.warnings + preparation.warnings
@@ -39,21 +39,20 @@ class Opened:
                 f"{self.loaded.name} has only one layer in a stack, so none can go. Give a deeper --model."
             )
 
-    def _prepare(self, corpus: Corpus, lines: Sequence[Line]) -> Preparation:
+    def _prepare(self, corpus: Corpus, lines: Sequence[Line]) -> tuple[Preparation, dict[int, Request]]:
         led = [replace(line, forced_output=line.reference) for line in lines]
         with quietly(), for_inference(self.loaded.network):
-            return Preparation(
-                self.loaded,
-                replace(corpus, lines=led),
-                self._options,
-                answers_only=True,
-                most_tokens=_MOST_TOKENS,
+            preparation = Preparation(
+                self.loaded, led[0], self._options, answers_only=True, most_tokens=_MOST_TOKENS
             )
+            requests, refusals = preparation.encode(led)
+        corpus.check_refusals(refusals, len(lines), self.loaded.name)
+        return preparation, requests
 
     def requests(self, corpus: Corpus, lines: Sequence[Line]) -> dict[Line, Request]:
         """Without the lines that give the model nothing to be judged on."""
-        preparation = self._prepare(corpus, lines)
-        found = {line: preparation.requests.get(line.number) for line in lines}
+        preparation, requests = self._prepare(corpus, lines)
+        found = {line: requests.get(line.number) for line in lines}
         usable = {
             line: request
             for line, request in found.items()

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from sith.errors import check_choice, check_integer
+from sith.errors import SithError, check_choice, check_integer
 from sith.geometry.pca import pca
 from sith.geometry.points import as_points, first_copies
 from sith.geometry.tsne import tsne
+from sith.limits import MOST_TSNE_POINTS
 
 PLANAR_SPACES = ("tsne", "pca")
 
@@ -36,4 +37,10 @@ def project(points: Any, space: str = "tsne", seed: int = 0) -> np.ndarray:
     """
     check_choice("space", space, PLANAR_SPACES)
     check_integer("seed", seed, 0)
-    return to_plane(as_points(points, "points"), space, seed)
+    points = as_points(points, "points")
+    if space == "tsne" and len(points) > MOST_TSNE_POINTS:
+        raise SithError(
+            f"There are {len(points):,} points, and t-SNE takes at most {MOST_TSNE_POINTS:,}. Give a sample, "
+            'or space="pca".'
+        )
+    return to_plane(points, space, seed)

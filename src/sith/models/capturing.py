@@ -1,14 +1,13 @@
 """From lines of text to their States."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import torch
-
-from sith.corpus.aligning import Corpus, Line
-from sith.errors import SithError
+from sith.corpus.aligning import Line
+from sith.errors import SithError, is_out_of_memory
 from sith.models.batching import batches, token_budget
 from sith.models.loading import load_model, quietly
 from sith.models.options import ModelOptions
@@ -28,6 +27,8 @@ class Captured:
 
 
 class Capturer(Preparation):
+    _tokens_that_fit = sys.maxsize  # in a batch, as far as memory has shown
+
     def _captured(self, line: Line, request: Request, response: Response) -> Captured:
         fields: dict[str, Any] = {}
         for name, (tokens, levels) in response.stacks.items():
@@ -44,32 +45,49 @@ class Capturer(Preparation):
             unknown_tokens=sum(index == self.codec.unknown for index in content),
         )
 
+    def _responses(self, requests: list[Request]) -> list[Response] | None:
+        """None if memory ran out. By then the error is gone, and with it the tensors that it held on to."""
+        try:
+            return self.runner(requests)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+        return None
+
     def capture(self, lines: Sequence[Line]) -> Iterator[dict[int, Captured]]:
-        """By line number, a batch at a time, longest texts first."""
-        requests = [self.requests[line.number] for line in lines]
-        deepest = max(self.stacks.values(), key=lambda stack: stack.depth)
-        budget = token_budget(deepest.depth + 1, deepest.width)
-        lengths = [self.runner.expected_tokens(request) for request in requests]
-        for batch in batches(lengths, budget, self.options.batch_size, self.runner.needs_equal_lengths):
-            try:
-                responses = self.runner([requests[index] for index in batch])
-            except torch.OutOfMemoryError:
-                raise SithError(
-                    f"{self.loaded.network.device} ran out of memory on a batch of {len(batch)}, from line "
-                    f"{lines[batch[0]].number}. Give a smaller --batch-size, or --dtype bfloat16."
-                ) from None
-            yield {
-                lines[index].number: self._captured(lines[index], requests[index], response)
-                for index, response in zip(batch, responses, strict=True)
-            }
+        """By line number, a batch at a time, longest texts first. All the lines must be readable."""
+        requests = self.encode(lines)[0] if lines else {}
+        deepest, waiting = max(self.stacks.values(), key=lambda stack: stack.depth), list(lines)
+        while waiting:
+            budget = min(token_budget(deepest.depth + 1, deepest.width), self._tokens_that_fit)
+            lengths = [self.runner.expected_tokens(requests[line.number]) for line in waiting]
+            for indices in batches(lengths, budget, self.options.batch_size, self.runner.needs_equal_lengths):
+                batch = [waiting[index] for index in indices]
+                responses = self._responses([requests[line.number] for line in batch])
+                if responses is None:
+                    self._halve(batch, lengths[indices[0]])
+                    break
+                yield {
+                    line.number: self._captured(line, requests.pop(line.number), response)
+                    for line, response in zip(batch, responses, strict=True)
+                }
+            waiting = [line for line in waiting if line.number in requests]
+
+    def _halve(self, batch: Sequence[Line], longest: int) -> None:
+        if len(batch) == 1:
+            raise SithError(
+                f"Memory ran out on line {batch[0].number} alone. Shorten "
+                "it, or give --dtype bfloat16 or a larger --device."
+            )
+        self._tokens_that_fit = len(batch) // 2 * longest
 
 
 @contextmanager
-def open_capturer(corpus: Corpus, options: ModelOptions) -> Iterator[Capturer]:
+def open_capturer(first: Line, options: ModelOptions) -> Iterator[Capturer]:
     """On the way out, a model that the user passed in is as it was before."""
     with quietly():
         loaded = load_model(options)
     with for_inference(loaded.network):
         with quietly():
-            capturer = Capturer(loaded, corpus, options)
+            capturer = Capturer(loaded, first, options)
         yield capturer

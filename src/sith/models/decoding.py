@@ -56,7 +56,7 @@ class TranslationSteps:
 
     def keep(self, rows: torch.Tensor) -> None:
         self._cache.reorder_cache(rows)
-        self._memory, self._mask = self._memory[rows], self._mask[rows]
+        self._memory, self._mask = self._memory[rows.to(self._memory.device)], self._mask[rows]
 
 
 class ContinuationSteps:
@@ -107,7 +107,7 @@ class _Chooser:
     def __call__(self, logits: torch.Tensor, history: torch.Tensor, first: bool) -> np.ndarray:
         logits = logits.float()
         if self._phrase_ban is not None:
-            logits = self._phrase_ban(history, logits)
+            logits = self._phrase_ban(history.to(logits.device), logits)
         if banned := self._never + (self._not_first if first else []):
             logits[:, banned] = -torch.inf
         # NumPy's argmax is four times as fast as torch's on the CPU.

@@ -16,6 +16,7 @@ import transformers
 from sith.errors import SithError, first_line
 from sith.models.locating import Location, locate
 from sith.models.options import ModelOptions
+from sith.models.spreading import spreading
 from sith.wording import counted, listed
 
 
@@ -64,6 +65,8 @@ def quietly() -> Iterator[None]:
 
 
 def usable_device(asked: Any) -> torch.device:
+    if asked == "auto":
+        raise SithError("--device auto is for analyze alone. Leave it out, or name one device.")
     if asked is None:
         asked = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -113,8 +116,7 @@ def _read_network(
     location: Location,
     config: Any,
     loader: Any,
-    dtype: torch.dtype,
-    trust_remote_code: bool,
+    how: dict[str, Any],
     may_lack_head: bool,
 ) -> Any:
     if loader is transformers.AutoModelForSeq2SeqLM and not (
@@ -124,9 +126,7 @@ def _read_network(
             f"{location.name} is a {config.model_type} model, which does not read text. Give a text model."
         )
     try:
-        network, report = location.read(
-            loader, "weights", dtype=dtype, trust_remote_code=trust_remote_code, output_loading_info=True
-        )
+        network, report = location.read(loader, "weights", **how, output_loading_info=True)
     except SithError as error:
         if getattr(config, "quantization_config", None) is None:
             raise
@@ -144,7 +144,7 @@ def _read_network(
         and not any(key.startswith(network.base_model_prefix) for key in missing)
     ):
         # Many embedders' configs still name the head that they were tuned without.
-        return _read_network(location, config, transformers.AutoModel, dtype, trust_remote_code, False)
+        return _read_network(location, config, transformers.AutoModel, how, False)
     if network.base_model is network and any("pooler" in key.split(".") for key in report["missing_keys"]):
         network.pooler = None  # It would be random, and so differ each time.
     if missing:
@@ -156,22 +156,24 @@ def _read_network(
     if getattr(network.base_model, "pooler", False) is None and any(
         "pooler" in key for key in report["unexpected_keys"]
     ):
-        network.base_model.pooler = location.read(transformers.AutoModel, "weights", dtype=dtype).pooler
+        network.base_model.pooler = location.read(
+            transformers.AutoModel, "weights", dtype=how["dtype"]
+        ).pooler
     return network
 
 
-def _read_tokenizer(source: Any, trust_remote_code: bool) -> Any:
+def _read_tokenizer(source: Any, options: ModelOptions) -> Any:
     if isinstance(source, transformers.PreTrainedTokenizerBase):
         return copy.deepcopy(source)
     if not isinstance(source, Location | str | os.PathLike):
         raise SithError(
             f"tokenizer is a {type(source).__name__}. Give a name, a folder or a transformers tokeniser."
         )
-    location = source if isinstance(source, Location) else locate(source, "--tokenizer")
+    location = source if isinstance(source, Location) else locate(source, "--tokenizer", options.copies)
     remedy = "Name one with --tokenizer, or save it beside the model."
     try:
         tokenizer = location.read(
-            transformers.AutoTokenizer, "tokeniser", trust_remote_code=trust_remote_code
+            transformers.AutoTokenizer, "tokeniser", trust_remote_code=bool(options.trust_remote_code)
         )
     except SithError as error:
         if "--trust-remote-code" in str(error):
@@ -183,6 +185,7 @@ def _read_tokenizer(source: Any, trust_remote_code: bool) -> Any:
         and len(set(tokenizer.get_vocab().values()) - set(tokenizer.all_special_ids)) <= 2
     ):
         raise SithError(f"{location.name} has no tokeniser. {remedy}")
+    tokenizer.name_or_path = location.name
     return tokenizer
 
 
@@ -204,16 +207,22 @@ def _borrow(model: Any, device: torch.device | None, dtype: torch.dtype | None) 
 def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
     """A one-stack model comes without its head, unless it is to generate or is wanted `whole`."""
     model, tokenizer, generates = options.model, options.tokenizer, options.generate is not None
-    device = None if options.device is None else usable_device(options.device)
+    spread = options.device == "auto" and not whole
+    device = None if options.device is None or spread else usable_device(options.device)
     dtype = None if options.dtype_name is None else getattr(torch, options.dtype_name)
     trust_remote_code = bool(options.trust_remote_code)  # On None, transformers would stop and ask.
     if isinstance(model, str | os.PathLike):
-        home: Any = locate(model, "--model")
+        home: Any = locate(model, "--model", options.copies)
         config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
         loader = _network_class(config, home.name, generates, whole)
-        network = _read_network(home, config, loader, dtype or torch.float32, trust_remote_code, whole)
+        how = {"dtype": dtype or torch.float32, "trust_remote_code": trust_remote_code}
+        network = _read_network(home, config, loader, how | (spreading() if spread else {}), whole)
         stored = config.dtype if isinstance(config.dtype, torch.dtype) else torch.float32
-        network = network.to(device or usable_device(None))
+        network = network if spread else network.to(device or usable_device(None))
+        if home.copy and "disk" in getattr(network, "hf_device_map", {}).values():
+            raise SithError(
+                f"{home.name} does not fit in a node's memory. Give --dtype bfloat16, or larger nodes."
+            )
         name = os.fspath(model)
     else:
         network = _borrow(model, device, dtype)
@@ -222,9 +231,7 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
         if tokenizer is None and not home:
             raise SithError("The model object does not say where its tokeniser is. Pass tokenizer= too.")
     stored = min(network.dtype, stored, key=lambda kind: kind.itemsize)  # Rounded weights are no wider.
-    return Loaded(
-        network, _read_tokenizer(home if tokenizer is None else tokenizer, trust_remote_code), name, stored
-    )
+    return Loaded(network, _read_tokenizer(home if tokenizer is None else tokenizer, options), name, stored)
 
 
 def reload(like: Any, folder: Path) -> Any:

@@ -1,6 +1,7 @@
 """Finding a checkpoint, in a folder or on the Hub, and saying why one cannot be read."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,11 +28,14 @@ _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 class Location:
     name: str
     offline: bool = False  # The Hub does not answer, so only what is cached can be read.
+    copy: Path | None = None  # to read in its place
 
     def read(self, loader: Any, what: str, **options: Any) -> Any:
         """`loader.from_pretrained`, with its many errors turned into one that names the remedy."""
         try:
-            return loader.from_pretrained(self.name, local_files_only=self.offline, **options)
+            return loader.from_pretrained(
+                str(self.copy or self.name), local_files_only=self.offline, **options
+            )
         except MemoryError:
             raise
         except Exception as error:
@@ -73,9 +77,11 @@ def _hub_status(name: str, filename: str) -> int | None:
     return 200
 
 
-def locate(source: str | os.PathLike[str], option: str) -> Location:
+def locate(source: str | os.PathLike[str], option: str, copies: Mapping[str, Path] | None = None) -> Location:
     """Check what `option`, "--model" or "--tokenizer", names."""
     name = os.fspath(source)
+    if copies and name in copies:
+        return Location(name, copy=copies[name])
     needed = "config.json" if option == "--model" else "tokenizer_config.json"
     path = Path(name).expanduser()
     if name and path.is_dir():

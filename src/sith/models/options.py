@@ -1,6 +1,8 @@
 """The options that say which model to run, and how. Reading them needs no torch."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from sith.errors import SithError, check_choice, check_integer
@@ -21,6 +23,8 @@ class ModelOptions:
     batch_size: int | None = None
     device: Any = None
     dtype: Any = None
+    # On a Ray worker, where the driver's folders lie, by their names there.
+    copies: Mapping[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in ("generate", "batch_size"):

@@ -8,6 +8,7 @@ import torch
 
 from sith.models.batching import batches, padded
 from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, output_cap, takes
+from sith.models.spreading import input_device
 from sith.models.stacks import Stack
 from sith.models.tokenizing import Codec, Tokens, scaffolding
 
@@ -44,7 +45,7 @@ class Runner:
         pad = self.codec.tokenizer.pad_token_id
         if pad is None or pad >= self.vocabulary:  # The mask hides it, so any token will do.
             pad = 0
-        return padded([row.ids for row in rows], pad, self.network.device, left)
+        return padded([row.ids for row in rows], pad, input_device(self.network), left)
 
     @property
     def vocabulary(self) -> int:
@@ -66,7 +67,7 @@ class Runner:
             return self._translate(requests)
         if self.generate:
             return self._continue(requests)
-        if self.network.device.type != "cpu":
+        if input_device(self.network).type != "cpu":
             return self._read(requests)
         responses: dict[int, Response] = {}
         for part in batches(

@@ -2,37 +2,38 @@
 
 import hashlib
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 
-from sith.corpus.aligning import Corpus, Line
+from sith.corpus.aligning import Line
 from sith.corpus.chats import Chat
-from sith.errors import SithError, first_line, too_many
+from sith.errors import SithError, first_line
 from sith.execution import in_parallel
 from sith.models.chats import check_template, encode_chat
-from sith.models.loading import Loaded
+from sith.models.loading import Loaded, quietly
 from sith.models.options import ModelOptions
 from sith.models.passes import Request, Runner
+from sith.models.spreading import weight_of
 from sith.models.stacks import Stack, find_stacks
 from sith.models.tasks import choose_task
 from sith.models.tokenizing import Codec, Tokens
-from sith.wording import named_lines
 
 
 def _weights_fingerprint(network: Any) -> str:
-    def digest(weight: torch.Tensor) -> bytes:
+    def digest(name: str) -> bytes:
+        weight = weight_of(network, name)
         return hashlib.sha256(
             weight.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
         ).digest()
 
-    return hashlib.sha256(b"".join(in_parallel(digest, network.parameters()))).hexdigest()
+    return hashlib.sha256(b"".join(in_parallel(digest, dict(network.named_parameters())))).hexdigest()
 
 
-def _check_mode(loaded: Loaded, stacks: dict[str, Stack], corpus: Corpus, generate: int | None) -> None:
-    name, line = loaded.name, corpus.lines[0]
-    forced = line.forced_output is not None
+def _check_mode(loaded: Loaded, stacks: dict[str, Stack], line: Line, generate: int | None) -> None:
+    name, forced = loaded.name, line.forced_output is not None
     if len(stacks) == 2 and generate:
         raise SithError(
             f"{name} is an encoder-decoder model, which always writes an output. Leave out --generate."
@@ -56,12 +57,12 @@ def _check_mode(loaded: Loaded, stacks: dict[str, Stack], corpus: Corpus, genera
 
 
 class Preparation:
-    """A model, set up for a corpus and checked against all of its text."""
+    """A model, set up for lines like `first`."""
 
     def __init__(
         self,
         loaded: Loaded,
-        corpus: Corpus,
+        first: Line,
         options: ModelOptions,
         answers_only: bool = False,
         most_tokens: int = sys.maxsize,
@@ -72,7 +73,7 @@ class Preparation:
             name: replace(stack, positions=min(stack.positions, most_tokens))
             for name, stack in find_stacks(loaded).items()
         }
-        _check_mode(loaded, self.stacks, corpus, options.generate)
+        _check_mode(loaded, self.stacks, first, options.generate)
         self.task = choose_task(loaded, options.prefix, options.source_lang, options.target_lang)
         self.codec = Codec(loaded.tokenizer, self.task)
         self.runner = Runner(loaded.network, self.stacks, self.codec, self.task.start, options.generate)
@@ -84,10 +85,8 @@ class Preparation:
                 f"{self.runner.vocabulary:,}. If it is another model's, the results mean nothing: check "
                 "--tokenizer."
             )
-        self.malformed: list[Line] = []  # chats that the template refuses, and texts without a token
-        self.requests = self._encode(corpus)
 
-    def _sources(self, lines: list[Line], name: str) -> dict[int, Tokens]:
+    def _sources(self, lines: Sequence[Line]) -> tuple[dict[int, Tokens], dict[int, str]]:
         continued = len(self.stacks) == 1 and bool(self.options.generate or lines[0].forced_output)
         positions = next(iter(self.stacks.values())).positions - (self.options.generate or continued)
         plain = [line for line in lines if not isinstance(line.text, Chat)]
@@ -97,7 +96,7 @@ class Preparation:
             else []
         )
         sources = {line.number: source for line, source in zip(plain, encoded, strict=True) if len(source)}
-        reason = "they hold no token"
+        refusals = {line.number: "they hold no token" for line in plain if line.number not in sources}
         if len(plain) < len(lines):
             check_template(self.loaded.tokenizer, self.loaded.name)
             if self.task.prefix:
@@ -109,26 +108,25 @@ class Preparation:
                         self.codec, line.text, positions, continued, self._answers_only
                     )
                 except Exception as error:  # A template is a program, and may fail in any way.
-                    reason = f"its chat template says: {first_line(error)}"
-        self.malformed = [line for line in lines if line.number not in sources]
-        if too_many(len(self.malformed), len(lines)):
-            numbers = named_lines([line.number for line in self.malformed])
-            raise SithError(
-                f"{self.loaded.name} cannot read {numbers} of {name} ({reason}). Mend or remove them."
-            )
-        return sources
+                    refusals[line.number] = f"its chat template says: {first_line(error)}"
+        return sources, refusals
 
-    def _encode(self, corpus: Corpus) -> dict[int, Request]:
-        sources = self._sources(corpus.lines, corpus.name)
+    def encode(self, lines: Sequence[Line]) -> tuple[dict[int, Request], dict[int, str]]:
+        """By line number: the requests, and why the other lines cannot be read."""
+        with quietly():
+            return self._encode(lines)
+
+    def _encode(self, lines: Sequence[Line]) -> tuple[dict[int, Request], dict[int, str]]:
+        sources, refusals = self._sources(lines)
         vocabulary = self.runner.vocabulary
         forced: dict[int, Tokens] = {}
-        if corpus.lines[0].forced_output is not None:
+        if lines[0].forced_output is not None:
             # A causal model's output goes on from its text, and so begins a new word.
             texts = [
                 " " * (len(self.stacks) == 1 and not isinstance(line.text, Chat)) + (line.forced_output or "")
-                for line in corpus.lines
+                for line in lines
             ]
-            forced = dict(zip((line.number for line in corpus.lines), self.codec.targets(texts), strict=True))
+            forced = dict(zip((line.number for line in lines), self.codec.targets(texts), strict=True))
         joint = not getattr(self.loaded.tokenizer, "separate_vocabs", False)
         for number, tokens in [*sources.items(), *(forced.items() if joint else [])]:
             if max(tokens.ids, default=0) >= vocabulary:
@@ -136,7 +134,7 @@ class Preparation:
                     f"The tokeniser gives id {max(tokens.ids)} for line {number}, but {self.loaded.name} "
                     f"has only {vocabulary} tokens. Give the model's own tokeniser with --tokenizer."
                 )
-        return {number: Request(source, forced.get(number)) for number, source in sources.items()}
+        return {number: Request(source, forced.get(number)) for number, source in sources.items()}, refusals
 
     def description(self) -> dict[str, Any]:
         """The settings as they were resolved."""
@@ -148,7 +146,7 @@ class Preparation:
             "prefix": self.task.prefix,
             "source_lang": self.task.source_lang,
             "target_lang": self.task.target_lang,
-            "device": str(network.device),
+            "device": "auto" if self.options.device == "auto" else str(network.device),
             "dtype": str(network.dtype).removeprefix("torch."),
         }
 

@@ -10,6 +10,7 @@ import torch
 
 from sith.errors import SithError, first_line
 from sith.models.loading import Loaded
+from sith.models.spreading import input_device
 
 _POSITIONS_IF_UNSTATED = 512
 _PROBE = ((5, 6, 7, 8, 9), (5, 6, 7, 3, 4))  # They start alike, which shows whether a stack looks ahead.
@@ -124,7 +125,8 @@ def _levels_if_a_stack(candidate: Stack, run: Callable[[], Any]) -> list[torch.T
     inputs: list[torch.Tensor] = []
     outputs: list[torch.Tensor] = []
     with candidate._watching(
-        lambda states: inputs.append(states.clone()), lambda states: outputs.append(states.clone())
+        lambda states: inputs.append(states.cpu().clone()),
+        lambda states: outputs.append(states.cpu().clone()),
     ):
         run()
     shapes = {states.shape for states in inputs + outputs}
@@ -170,7 +172,7 @@ def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple
 def find_stacks(loaded: Loaded) -> dict[str, Stack]:
     """By name. A model's only stack is its "decoder" if no token sees a later one, and else its "encoder"."""
     network = loaded.network
-    ids = torch.tensor(_PROBE, device=network.device)
+    ids = torch.tensor(_PROBE, device=input_device(network))
     inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     if loaded.is_encoder_decoder:
         inputs |= {"decoder_input_ids": ids, "use_cache": False}

@@ -89,7 +89,10 @@ def _by_stack(rows: pd.DataFrame, labels: Sequence[str], value: str) -> Chart:
 def overlay_chart(rows: pd.DataFrame, labels: Sequence[str]) -> Chart:
     """Of one space, view and measure."""
     space, view, measure = rows.iloc[0][["space", "view", "measure"]]
-    notes = [f"{explained(measure)} {SPACES[space]}", "Means over each run's sentences, with 95% bands."]
+    notes = [
+        f"{explained(measure, view)} {SPACES[space]}",
+        "Means over each run's sentences, with 95% bands.",
+    ]
     return finished(
         _by_stack(rows, labels, "mean"), f"{QUESTIONS[view]}: {LABELS[measure]} in the {LABELS[space]}", notes
     )
@@ -99,7 +102,7 @@ def differences_chart(rows: pd.DataFrame, labels: Sequence[str]) -> Chart:
     """Of one view and measure."""
     view, measure, base = rows.iloc[0][["view", "measure", "base"]]
     notes = [
-        explained(measure),
+        explained(measure, view),
         "Each sentence's value less its value in the first run, in the full space. Means, with 95% bands.",
     ]
     return finished(

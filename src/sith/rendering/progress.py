@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from sith.wording import printable
+
+Sizes = Mapping[Any, int] | Sequence[int]
 
 # In a log, where a bar cannot be redrawn. The gaps grow, so that a long run does not flood it.
 _SECONDS_BETWEEN_LINES = 5.0, 300.0
@@ -28,9 +30,9 @@ def announce(step: str, shown: bool) -> None:
 class _Tally:
     """Time left goes by the size of the texts, not their number, since the longest come first."""
 
-    def __init__(self, sizes: Mapping[Any, int], unit: str, at_once: int) -> None:
-        self._unit, self._at_once, self.note = unit, at_once, ""
-        self._sizes, self._total = sizes, sum(sizes.values()) + len(sizes)
+    def __init__(self, sizes: Sizes, unit: str, at_once: int) -> None:
+        self._unit, self._at_once, self.note, self._sizes = unit, at_once, "", sizes
+        self._total = sum(sizes.values() if isinstance(sizes, Mapping) else sizes) + len(sizes)
         self._count = self._size = 0
         self._start = time.monotonic()
 
@@ -52,7 +54,7 @@ class _Tally:
 
 @contextmanager
 def progress_bar(
-    step: str, sizes: Mapping[Any, int], shown: bool, unit: str = "sentences", at_once: int = 1
+    step: str, sizes: Sizes, shown: bool, unit: str = "sentences", at_once: int = 1
 ) -> Iterator[Callable[..., None]]:
     """Yields a function to call with the key of each finished piece, and perhaps a note to show.
 

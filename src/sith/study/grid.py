@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from sith.cluster.connecting import check_options
 from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
 from sith.folders import Folder, as_path, write_manifest
@@ -17,7 +18,7 @@ from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
 from sith.study.choice import choose
 from sith.study.filling import Filler, shared_epochs
-from sith.study.workers import default_workers
+from sith.study.workers import Workforce, workforce
 from sith.training.plan import Depth, Plan, depth_name, make_plan
 from sith.training.presets import DEFAULT_PRESET
 from sith.training.text import ParallelText, Sides, read_parallel_text
@@ -100,11 +101,9 @@ def _conclude(
 
 
 def run_grid(
-    folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: int | None, progress: bool
+    folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: Workforce, progress: bool
 ) -> Grid:
-    GRID.check_destination(folder, *grid_identity(text, plan))
-    room = default_workers(plan.device)  # It checks the device too.
-    filler = Filler(folder, text, plan, workers or room, progress)
+    filler = Filler(folder, text, plan, workers, progress)
     with GRID.claimed(folder, *grid_identity(text, plan)) as manifest:
         scores = read_scores(folder)
         if missing := set(cells) - set(scores):
@@ -144,6 +143,7 @@ def grid(
     learning_rate: float | None = None,
     beams: int | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     device: Any = None,
     dtype: Any = None,
     seed: int = 0,
@@ -162,12 +162,13 @@ def grid(
         layer_counts("--encoder-layers", encoder_layers), layer_counts("--decoder-layers", decoder_layers)
     )
     cells, plan = cells_and_plan(plan, list(depths), seeds, shared)
-    if workers is not None:
-        check_integer("--workers", workers, 1)
+    check_options(ray, workers)
     if test is None:
         raise SithError("A grid needs test text to report on. Give --test SOURCE TARGET.")
     folder = as_path(out)
     text = read_parallel_text((source, target), valid, test, (source_column, target_column))
     for warning in text.warnings:
         tell(f"Warning: {warning}", progress)
-    return run_grid(folder, text, plan, cells, workers, progress)
+    GRID.check_destination(folder, *grid_identity(text, plan))
+    with workforce(ray, workers, plan.device, progress) as hands:
+        return run_grid(folder, text, plan, cells, hands, progress)

@@ -24,6 +24,10 @@ class Job:
     text: ParallelText
     depth: Depth | None  # to score it at
 
+    @property
+    def identity(self) -> tuple[dict[str, Any], dict[str, str]]:
+        return self.plan.settings(), self.text.fingerprints()
+
 
 def _timed_outputs(translator: "Translator", test: Pairs, beams: int) -> tuple[list[str], float]:
     from sith.models.translating import translate
@@ -80,7 +84,7 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
 def run_job(job: Job) -> Scores | None:
     from sith.training.translator import train_translator  # Only workers need torch.
 
-    identity = job.plan.settings(), job.text.fingerprints()
+    identity = job.identity
     manifest = TRAINING.check_destination(job.folder, *identity)
     if not (manifest and manifest.get("complete")):  # A finished model may be read by many workers at once.
         with TRAINING.claimed(job.folder, *identity) as manifest:

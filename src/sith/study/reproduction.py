@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from sith.errors import SithError, check_choice, check_integer, first_line
+from sith.cluster.connecting import check_options
+from sith.errors import SithError, check_choice, first_line
 from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.rendering.page import Page, Shown
@@ -20,7 +21,7 @@ from sith.study.grid import grid_identity, run_grid
 from sith.study.paper import PAIRS
 from sith.study.readings import Analyst
 from sith.study.schedule import PairWork, expected_seconds
-from sith.study.workers import default_workers, run_jobs
+from sith.study.workers import Workforce, default_workers, run_jobs, workforce
 from sith.training.plan import make_plan
 from sith.training.presets import DEFAULT_PRESET
 from sith.wording import bulleted, duration
@@ -73,7 +74,7 @@ def _grids_of(work: PairWork) -> dict[Path, tuple[dict[str, Any], dict[str, str]
     return {folder: grid_identity(work.text, plan) for folder, plan in grids.items()}
 
 
-def _train_first(works: Sequence[PairWork], workers: int, progress: bool) -> None:
+def _train_first(works: Sequence[PairWork], workers: Workforce, progress: bool) -> None:
     """All pairs' at once, which keeps more cores busy than a pair at a time."""
     with ExitStack() as claims:
         for work in works:
@@ -89,7 +90,7 @@ def _train_first(works: Sequence[PairWork], workers: int, progress: bool) -> Non
                 )
 
 
-def _study(work: PairWork, workers: int, progress: bool) -> PairStudy:
+def _study(work: PairWork, workers: Workforce, progress: bool) -> PairStudy:
     readings = Analyst(work.folder, work.analysed.folder, work.texts, work.analysed.plan, progress).readings()
     if not work.has_grid:
         return PairStudy(readings, None)
@@ -134,6 +135,7 @@ def reproduce(
     shared: bool = False,
     grid: bool = True,
     workers: int | None = None,
+    ray: str | None = None,
     device: Any = None,
     dtype: Any = None,
     seed: int = 0,
@@ -144,8 +146,7 @@ def reproduce(
     Whatever `out` already holds is not done again. The options are those of `sith reproduce --help`.
     """
     plan, pairs = make_plan(preset, seed=seed, device=device, dtype=dtype, epochs=epochs), _pairs(pair)
-    if workers is not None:
-        check_integer("--workers", workers, 1)
+    check_options(ray, workers)
     if shared and not grid:
         raise SithError(
             "--shared is a way to make the grid, which --no-grid leaves out. Give only one of them."
@@ -168,15 +169,17 @@ def reproduce(
     for work in works:
         for place, identity in _grids_of(work).items():
             GRID.check_destination(place, *identity)
-    room = default_workers(plan.device)  # It checks the device too.
-    workers = workers or room
+    default_workers(plan.device)  # It checks the device, which the analyses use on this machine.
 
-    with REPRODUCTION.claimed(folder, settings, {}) as manifest:
+    with (
+        workforce(ray, workers, plan.device, progress) as hands,
+        REPRODUCTION.claimed(folder, settings, {}) as manifest,
+    ):
         if progress:
             announce("Timing this machine", progress)
-            wait = duration(expected_seconds(works, workers))
+            wait = duration(expected_seconds(works, hands.size))
             tell(f"Expected time: {wait}. You can stop at any moment; the same command carries on.", progress)
         write_manifest(folder, manifest | {"complete": False})
-        _train_first(works, workers, progress)
-        studies = {work.folder.name: _study(work, workers, progress) for work in works}
+        _train_first(works, hands, progress)
+        studies = {work.folder.name: _study(work, hands, progress) for work in works}
         return _conclude(folder, manifest, studies, warnings)

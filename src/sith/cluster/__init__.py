@@ -1,0 +1,1 @@
+"""Working on many machines, through Ray."""

@@ -1,0 +1,66 @@
+"""A grid's job on another machine: its model's files go there with it, and come back."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from sith.errors import SithError
+from sith.files import write_atomically
+from sith.folders import MANIFEST
+from sith.study.cells import Scores
+from sith.study.jobs import Job, run_job
+from sith.training.folder import TRAINING
+
+if TYPE_CHECKING:
+    from sith.cluster.actors import RayCrew
+
+Files = dict[str, bytes]
+
+
+def _files(folder: Path) -> Files:
+    try:
+        return {path.name: path.read_bytes() for path in folder.glob("[!.]*") if path.is_file()}
+    except OSError as error:
+        raise SithError(
+            f"Cannot read {error.filename}: {error.strerror}. Mend that, or delete {folder}."
+        ) from None
+
+
+def _run_there(_: object, luggage: tuple[Job, Files]) -> tuple[Scores | None, Files, set[str]]:
+    """With the files that changed, and the names of those that went."""
+    job, before = luggage
+    with TemporaryDirectory(prefix="sith-") as scratch:
+        for name, content in before.items():
+            Path(scratch, name).write_bytes(content)
+        try:
+            scores = run_job(replace(job, folder=Path(scratch)))
+        except SithError as error:
+            raise SithError(str(error).replace(scratch, str(job.folder))) from None
+        after = _files(Path(scratch))
+    changed = {name: content for name, content in after.items() if before.get(name) != content}
+    return scores, changed, before.keys() - after.keys()
+
+
+def on_ray(
+    crew: "RayCrew", jobs: Sequence[Job], meanwhile: Callable[[], None]
+) -> Generator[tuple[Job, Scores | BaseException | None], None, None]:
+    with closing(
+        crew.attempts(_run_there, ((job, _files(job.folder)) for job in jobs), meanwhile)
+    ) as outcomes:
+        for (job, before), outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                yield job, outcome
+                continue
+            scores, changed, gone = outcome
+            if MANIFEST in changed and not before:  # So that a folder is never there without one.
+                with TRAINING.claimed(job.folder, *job.identity):
+                    pass
+            for name in sorted(changed, key=MANIFEST.__eq__):  # The manifest says that the rest is there.
+                write_atomically(job.folder / name, changed[name])
+            for name in gone:
+                (job.folder / name).unlink(missing_ok=True)
+            meanwhile()
+            yield job, scores
