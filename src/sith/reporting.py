@@ -21,7 +21,14 @@ from sith.depth.pages import advice_page, pruning_page
 from sith.errors import SithError, first_line
 from sith.folders import MANIFEST, Folder, FolderKind, as_path
 from sith.lineage import PRUNING
-from sith.rendering.export import IMAGE_SUFFIXES, REPORT, check_replaceable, save_chart, save_page
+from sith.rendering.export import (
+    IMAGE_SUFFIXES,
+    REPORT,
+    check_replaceable,
+    save_chart,
+    save_figures,
+    save_page,
+)
 from sith.rendering.overlays import MOST_RUNS
 from sith.rendering.page import Page, Shown
 from sith.study.cells import GRID
@@ -84,10 +91,10 @@ def _table(path: Path) -> pd.DataFrame:
         ) from None
 
 
-def _stored_page(folder: Path) -> Page:
+def _stored(folder: Path) -> Result | Page:
     kind = _kind_of(folder)
     if kind is ANALYSIS:
-        return load(folder)._page()
+        return load(folder)
     manifest = kind.read_manifest(folder)
     if not (manifest.get("complete") or manifest.get("failed")):
         raise SithError(f"The run in {folder} is not finished. Run its command again, which carries on.")
@@ -171,8 +178,8 @@ def report(
 ) -> Report:
     """Draw the report of a folder that SITH wrote, or compare several analyses, as folders or as Results.
 
-    Without `out`, one folder gets its report.html, and several get comparison.html in the working folder. For
-    Results, nothing is written then. The options are those of `sith report --help`.
+    Without `out`, one folder gets its report.html and figures, and several get comparison.html in the working
+    folder. For Results, nothing is written then. The options are those of `sith report --help`.
     """
     given: list[Any] = [
         one
@@ -188,7 +195,11 @@ def report(
             comparison = Comparison(_runs(sources, labels))
             page, differences = comparison.page(), comparison.differences
         else:
-            page = sources[0]._page() if isinstance(sources[0], Result) else _stored_page(sources[0])
+            (source,) = sources
+            shown = source if isinstance(source, Result) else _stored(source)
+            page = shown._page() if isinstance(shown, Result) else shown
+            if path and out is None:
+                save_figures(path.parent, shown._figures() if isinstance(shown, Result) else page.charts)
             page = (
                 page
                 if label is None

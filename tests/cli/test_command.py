@@ -131,11 +131,11 @@ def test_a_terminal_gets_a_bar_with_time_left_and_ctrl_c_exits_130(tmp_path):
     ) as process:
         os.close(theirs)
         shown = b""
-        while b" left" not in shown:
+        while b" left" not in shown.partition(b"Measuring")[2]:
             shown += os.read(ours, 4096)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
     assert b"/30,000 sentences" in shown
     assert b"Traceback" not in os.read(ours, 65536)
-    assert not (tmp_path / "run").exists()
+    assert '"complete": false' in (tmp_path / "run" / "manifest.json").read_text()
     os.close(ours)

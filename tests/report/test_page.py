@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
         )
     result, place = measure(states), tmp_path_factory.mktemp("run")
     result.manifest["settings"]["model"] = MODEL
-    sith.report(write_folder(place, result.manifest, result._tables))
+    sith.report(write_folder(place, result.manifest, result._tables), out=place / "report.html")
     return place
 
 
@@ -119,7 +119,7 @@ def test_the_tokens_marked_as_outside_are_outside(page, folder):
         "line == 2 and space == 'tsne' and stack == 'encoder'"
     )
     page.click("#show-2")
-    choose(page.locator("#viewer"), "layerwise")
+    choose(page.locator("#viewer"), "tsne", "layerwise")
     counts = set()
     for layer in (1, 2, 3):
         page.fill("#layer", str(layer))
@@ -133,7 +133,7 @@ def test_the_tokens_marked_as_outside_are_outside(page, folder):
 
 def test_searching_and_sorting(page, folder):
     rows = pd.read_parquet(folder / "measures.parquet").query(
-        "space == 'tsne' and view == 'cumulative' and stack == 'encoder'"
+        "space == 'full' and view == 'cumulative' and stack == 'encoder'"
     )
     scar = rows.groupby("line")["scar"].mean().sort_values()
     lines = page.locator("#sentences tbody td:nth-child(2)")

@@ -26,6 +26,7 @@ def test_each_kind_of_folder_has_its_report(browser, here, tmp_path, kind):
     folder = copy(kind, tmp_path / "run")
     done = here("report", "run")
     assert (done.returncode, done.stdout) == (0, f"Wrote {Path('run', 'report.html')}\n")
+    assert any((folder / "figures").glob("*.png"))
     with opened(browser, folder / "report.html") as page:
         check_whole(page)
         said = page.text_content("main")
@@ -46,6 +47,7 @@ def test_it_needs_no_torch(tmp_path):
         ("", "manifest.json", lambda content: content[:40], "manifest.json is damaged"),
         ("", "manifest.json", lambda content: content.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
         ("", "points.parquet", lambda content: content[:-9], "Cannot read"),
+        ("", "manifest.json", lambda content: content.replace(b'"measured": ', b'"measured": 1'), "not fit"),
         ("", "trends.csv", lambda content: content.splitlines(keepends=True)[0], "do not fit together"),
         (
             "advice-",

@@ -82,9 +82,12 @@ class Result(Shown):
     @property
     def charts(self) -> Mapping[str, Any]:
         """Each chart of the report and of `figures/` by its name, as an Altair object."""
+        return Charts(self._figures().drawers | self._page().charts.drawers)
+
+    def _figures(self) -> Charts:
         from sith.analysis.figures import charts  # Charts take a second to import.
 
-        return Charts(charts(self._manifest, self._shown).drawers | self._page().charts.drawers)
+        return charts(self._manifest, self._shown)
 
     def _page(self) -> Page:
         from sith.analysis.page import analysis_page
@@ -92,10 +95,9 @@ class Result(Shown):
         return analysis_page(self._manifest, self._shown)
 
     def _draw(self, folder: Path) -> None:
-        from sith.analysis.figures import charts
         from sith.rendering.export import save_report
 
-        save_report(folder, self._page(), charts(self._manifest, self._shown))
+        save_report(folder, self._page(), self._figures())
 
     def _write(self, folder: Path) -> None:
         """The numbers go first, so that no trouble with a figure can lose them."""

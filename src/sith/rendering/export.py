@@ -12,7 +12,7 @@ import vl_convert
 from altair.utils.schemapi import debug_mode
 
 from sith.errors import SithError
-from sith.files import write_atomically
+from sith.files import remove_unfinished, write_atomically
 from sith.rendering.html import page_html
 from sith.rendering.page import Page
 from sith.rendering.style import Chart
@@ -70,13 +70,18 @@ def save_page(page: Page, path: Path) -> None:
     write_atomically(path, page_html(page).encode(errors="replace"))
 
 
-def save_report(folder: Path, page: Page, charts: Mapping[str, Chart] | None = None) -> None:
-    """With `charts`, or else the page's own, in the folder `figures`."""
-    charts = page.charts if charts is None else charts
+def save_figures(folder: Path, charts: Mapping[str, Chart]) -> None:
     files = {name: [folder / "figures" / f"{name}{suffix}" for suffix in IMAGE_SUFFIXES] for name in charts}
-    for path in chain([folder / REPORT], *files.values()):
+    for path in chain(*files.values()):
         check_replaceable(path)
     with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
         for name, paths in files.items():
             save_chart(charts[name], paths)
+
+
+def save_report(folder: Path, page: Page, charts: Mapping[str, Chart] | None = None) -> None:
+    """With `charts` as its figures, or else the page's own."""
+    check_replaceable(folder / REPORT)
+    remove_unfinished(folder / "figures")
+    save_figures(folder, page.charts if charts is None else charts)
     save_page(page, folder / REPORT)

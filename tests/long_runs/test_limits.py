@@ -1,0 +1,83 @@
+"""Memory that runs out, and sizes past the limits."""
+
+import gzip
+import resource
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from support.mishaps import Run
+from support.models import arguments, checkpoint, save, tiny
+from support.tokenizers import SAMPLE
+
+import sith
+from sith import limits
+
+
+def greedy_above(given, most_texts):
+    """The model asks the real allocator for a petabyte whenever a batch is larger. Returns the sizes."""
+    sizes = []
+
+    def allocate(_, inputs):
+        sizes.append(len(inputs[0]))
+        if len(inputs[0]) > most_texts and inputs[0].shape[1] > 5:  # Finding the stacks takes 5 tokens.
+            torch.empty(1 << 50, dtype=torch.uint8)
+
+    given["model"].get_input_embeddings().register_forward_pre_hook(allocate)
+    return sizes
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved():
+    texts, given = [line[:30] for line in SAMPLE[:16]], arguments("bert")
+    whole = sith.analyze(texts, space="full", **given)
+    sizes = greedy_above(given, 5)
+    halved = sith.analyze(texts, space="full", **given)
+    assert [size for size in sizes if size > 2][:3] == [16, 8, 4]
+    pd.testing.assert_frame_equal(halved.measures, whole.measures, atol=1e-3)
+
+
+def test_one_line_that_does_not_fit_is_named():
+    given = arguments("bert")
+    greedy_above(given, 0)
+    with pytest.raises(sith.SithError, match="Memory ran out on line 2 alone"):
+        sith.analyze([SAMPLE[0][:20], SAMPLE[1]], **given)
+
+
+def endless_line(folder):
+    """Four gigabytes, once it is unpacked."""
+    (folder / "text.gz").write_bytes(gzip.compress(b"word " * 2_000_000) * 400)
+    return [folder / "text.gz", "--model", checkpoint("bert")]
+
+
+def binary(folder):
+    (folder / "text").write_bytes(np.random.default_rng(0).bytes(3_000_000))
+    return [folder / "text", "--model", checkpoint("bert")]
+
+
+def long_line(folder, words):
+    (folder / "text").write_text("A dog runs.\n" * 40 + "a " * words)
+    return [folder / "text", "--model", save(folder / "model", *tiny("llama", max_position_embeddings=10**6))]
+
+
+@pytest.mark.parametrize(
+    ("make", "words"),
+    [
+        (endless_line, f"{limits.MOST_LINE_BYTES // 10**6} MB"),
+        (binary, "binary"),
+        (lambda folder: long_line(folder, 40_000), f"at most {limits.MOST_TOKENS:,}"),
+        (lambda folder: [*long_line(folder, 16_000), "--max-points", 0], "Line 41 gives t-SNE"),
+    ],
+)
+def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path, make, words):
+    caps = {resource.RLIMIT_CPU: 20, resource.RLIMIT_DATA: 1 << 30}
+    status, said = Run(["analyze", *make(tmp_path)], tmp_path / "log", caps).finish()
+    assert status == 2 and words in said and "Traceback" not in said, said
+
+
+def test_project_and_measure_refuse_too_many_points():
+    points = np.ones((limits.MOST_TSNE_POINTS + 1, 3))
+    with pytest.raises(sith.SithError, match="t-SNE takes at most"):
+        sith.project(points)
+    with pytest.raises(sith.SithError, match="Line 1 gives t-SNE 200,002 points"):
+        sith.measure(sith.States(encoder=[points, points]), max_points=0, progress=False)

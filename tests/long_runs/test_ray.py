@@ -1,0 +1,178 @@
+"""A real Ray of two nodes, on loopback."""
+
+import ipaddress
+import os
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+
+import pandas as pd
+import psutil
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+from support.commands import assert_one_message
+from support.models import arguments, checkpoint
+from support.parallel import TEST, TRAIN, VALID
+from support.tokenizers import SAMPLE
+
+import sith
+from sith.analysis import portions
+from sith.analysis.shelf import TemporaryShelf
+from sith.cluster import parcels
+from sith.cluster.connecting import connected, on_loopback
+from sith.cluster.sizing import seats_for
+
+NODE = {"num_cpus": 1, "object_store_memory": 100 << 20}
+TEXTS = [f"{line} {number}" for number in range(3) for line in SAMPLE]
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    monkeypatch.setattr(portions, "MOST_LINES", 10)
+
+
+def analysed(**options):
+    return sith.analyze(TEXTS, **{"model": checkpoint("bert"), "space": "full", "progress": False} | options)
+
+
+local = cache(analysed)
+
+
+def assert_as_local(result):
+    for name, table in local()._tables.items():
+        pd.testing.assert_frame_equal(result._tables[name], table, atol=1e-3, obj=name)
+
+
+def busy_workers():
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] * ("ray::_Hand.do" in " ".join(process.cmdline()))
+    return found
+
+
+def test_local_ray_listens_on_loopback_alone_and_starts_no_reporter():
+    with connected("local"):
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+        assert ray.get(ray.remote(lambda: os.environ["RAY_USAGE_STATS_ENABLED"]).remote()) == "0"
+        own = psutil.Process().children(recursive=True)
+        assert not [process for process in own if "dashboard.py" in " ".join(process.cmdline())]
+        ends = [
+            end for process in own for link in process.net_connections() for end in (link.laddr, link.raddr)
+        ]
+        hosts = {ipaddress.ip_address(end.ip.removeprefix("::ffff:")) for end in ends if end}
+        assert hosts and [host for host in hosts if not host.is_loopback] == []
+    assert not ray.is_initialized()
+
+
+class TestTwoNodes:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def cluster():
+        with on_loopback():
+            running = Cluster(
+                initialize_head=True,
+                head_node_args=NODE
+                | {"include_dashboard": False, "_system_config": {"health_check_period_ms": 500}},
+            )
+            try:
+                running.add_node(**NODE)
+                yield running
+            finally:
+                running.shutdown()
+
+    @pytest.fixture
+    def mishap(self, monkeypatch):
+        """Takes something to do to two workers, once they are both in the middle of a shard."""
+        put, harms, threads, seen = TemporaryShelf.put, [], [], set()
+
+        def strike(harm):
+            for _ in range(30_000):
+                if len(busy := busy_workers()) == 2:
+                    return seen.add(harm(busy))
+                time.sleep(0.002)
+            return None
+
+        def watched(shelf, span, content):
+            put(shelf, span, content)
+            if harms:
+                threads.append(threading.Thread(target=strike, args=[harms.pop()], daemon=True))
+                threads[0].start()
+
+        monkeypatch.setattr(TemporaryShelf, "put", watched)
+        yield harms.append
+        threads[0].join(1)
+        assert seen
+
+    def test_the_table_is_the_local_one_with_no_shared_disk(self, cluster, tmp_path, monkeypatch):
+        model, packed = shutil.copytree(checkpoint("bert"), tmp_path / "model"), parcels.packed
+        monkeypatch.setattr(parcels, "_CHUNK_BYTES", 10_000)
+        monkeypatch.setattr(parcels, "packed", lambda folder: (packed(folder), shutil.rmtree(folder))[0])
+        result = analysed(model=model, ray=cluster.address)
+        assert_as_local(result)
+        assert result.manifest["settings"]["model"] == result.manifest["settings"]["tokenizer"] == str(model)
+
+    def test_a_grid_is_the_local_one_and_its_models_come_back(self, cluster, tmp_path):
+        options = {"valid": VALID, "test": TEST, "epochs": 2, "decoder_layers": 1, "progress": False}
+        grid = sith.grid(
+            *TRAIN, out=tmp_path, encoder_layers="1-2", shared=True, ray=cluster.address, **options
+        )
+        (model,) = (tmp_path / "models").iterdir()
+        assert len(sith.capture(["red dog"], model=model, progress=False)[0].encoder) == 3
+        shutil.rmtree(tmp_path / "scores")
+        here = sith.grid(*TRAIN, out=tmp_path, encoder_layers="1-2", shared=True, workers=1, **options)
+        pd.testing.assert_frame_equal(*(one.cells.drop(columns="decode_seconds") for one in (grid, here)))
+
+    def test_a_workers_error_comes_back_as_one_message(self, cluster, here):
+        done = here("analyze", "--model", checkpoint("bert"), "--generate", 0x7FFF, "--ray", cluster.address)
+        assert_one_message(done, str(checkpoint("bert")))
+
+    def test_a_killed_worker_loses_nothing(self, cluster, mishap):
+        local()
+        mishap(lambda busy: busy[0].send_signal(signal.SIGKILL))
+        assert_as_local(analysed(ray=cluster.address))
+
+    def test_a_killed_node_loses_nothing(self, cluster, mishap):
+        local()
+        mishap(lambda _: cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False))
+        assert_as_local(analysed(ray=cluster.address))
+
+
+def test_an_address_that_does_not_answer_gets_one_message(here):
+    with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as silent:
+        closed.bind(("127.0.0.1", 0))
+        for server in (closed, silent):
+            address = f"127.0.0.1:{server.getsockname()[1]}"
+            assert_one_message(here("analyze", "--ray", address), f"No Ray cluster answers at {address}")
+    for address in ("", "nohost", "ray://127.0.0.1:1", "127.0.0.1:99999"):
+        assert_one_message(here("reproduce", "--out", "out", "--ray", address), "no address")
+
+
+def test_without_the_extra_or_with_an_object_it_says_what_to_do(here, monkeypatch):
+    with pytest.raises(sith.SithError, match="save_pretrained"):
+        sith.analyze(SAMPLE, ray="local", **arguments("bert"))
+    assert_one_message(here("analyze", "--workers", 2), "--ray")
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert_one_message(here("grid", "a", "b", "--test", "c", "d", "--out", "o", "--ray", "local"), "[ray]")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "device", "workers", "per_core", "seats"),
+    [
+        ([{"CPU": 8}, {"CPU": 16}, {}], None, None, False, (3, 8, 0)),
+        ([{"CPU": 8}, {"CPU": 16}], None, None, True, (24, 1, 0)),
+        ([{"CPU": 8}, {"CPU": 8}], None, 3, False, (3, 4, 0)),
+        ([{"CPU": 2}], None, 5, False, (5, 1, 0)),
+        ([{"CPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 8, "GPU": 2}], None, None, True, (6, 4, 1)),
+        ([{"CPU": 32, "GPU": 4}] * 2, "auto", None, False, (2, 32, 4)),
+        ([{"CPU": 32, "GPU": 4}], "cpu", None, False, (1, 32, 0)),
+    ],
+)
+def test_each_worker_takes_a_gpu_where_there_are_any(nodes, device, workers, per_core, seats):
+    assert seats_for(nodes, device, workers, per_core) == seats

@@ -1,0 +1,88 @@
+"""Whenever and however a run is stopped, the same command ends as an unbroken run."""
+
+import os
+import random
+import resource
+import signal
+
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
+from support.mishaps import Run
+from support.models import checkpoint
+from support.parallel import TEST, VALID, toy_pairs, written
+from support.tokenizers import SAMPLE
+
+import sith
+
+
+def analysis(folder):
+    text = written(folder, "text", ([*SAMPLE[:30], "", *SAMPLE[30:]],) * 2)[0]
+    return ["analyze", text, "--model", checkpoint("bert"), "--space", "full"]
+
+
+def training(folder):
+    files = written(folder, "train", toy_pairs(150))
+    return ["train", *files, "--epochs", 5, "--encoder-layers", 1, "--decoder-layers", 1]
+
+
+def grid(folder):
+    texts = ["--valid", *written(folder, "valid", VALID), "--test", *written(folder, "test", TEST)]
+    return ["grid", *training(folder)[1:], *texts, "--epochs", 2, "--seeds", 2, "--workers", 1]
+
+
+def pruning(folder):
+    text = written(folder, "text", ([line[:20] for line in SAMPLE[:14]],) * 2)[0]
+    return ["prune", text, "--model", checkpoint("sentence-transformers"), "--depth", 1, "--heal-steps", 150]
+
+
+def tables(out):
+    return {path.name: path.read_bytes() for path in [*out.glob("*.parquet"), *out.glob("*.csv")]}
+
+
+def weights(out):
+    return {name: weight.tobytes() for name, weight in load_file(out / "model.safetensors").items()}
+
+
+def cells(out):
+    return pd.read_csv(out / "grid.csv").drop(columns=["train_seconds", "decode_seconds"]).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome", "kills"),
+    [(analysis, tables, 4), (training, weights, 3), (grid, cells, 2), (pruning, weights, 3)],
+)
+def test_killed_at_seeded_moments_or_out_of_room_it_ends_as_an_unbroken_run(
+    tmp_path, command, outcome, kills
+):
+    arguments, log, out = command(tmp_path), tmp_path / "log", tmp_path / "out"
+    assert Run([*arguments, "--out", tmp_path / "unbroken"], log).finish()[0] == 0, log.read_text()
+    arguments += ["--out", out]
+
+    status, said = Run(arguments, log, {resource.RLIMIT_FSIZE: 8000}).finish()
+    assert status == 2 and "File too large" in said and "Traceback" not in said, said
+    moments = random.Random(command.__name__)
+    for _ in range(kills):
+        assert Run(arguments, log).stop_after_writes(out, moments.randint(1, 7))[0] == -signal.SIGKILL
+    status, said = Run(arguments, log).stop_after_writes(out, 2, signal.SIGINT)
+    assert status == 130 and "Traceback" not in said, said
+
+    assert Run(arguments, log).finish()[0] == 0, log.read_text()
+    assert outcome(out) == outcome(tmp_path / "unbroken") != {}
+    assert list(out.rglob("*.tmp")) == []
+
+
+def test_a_second_run_is_kept_out_and_the_first_opens_as_partial(tmp_path):
+    out = tmp_path / "out"
+    arguments = [*analysis(tmp_path), "--out", out]
+    first = Run(arguments, tmp_path / "first")
+    first.wait_until((out / "shards" / "11-20.npz").exists)
+    os.kill(first.process.pid, signal.SIGSTOP)
+    try:
+        status, said = Run(arguments, tmp_path / "second").finish()
+        assert status == 2 and "Another run is writing" in said
+        assert "This run is partial" in sith.load(out).warnings[0]
+    finally:
+        os.kill(first.process.pid, signal.SIGCONT)
+    assert first.finish()[0] == 0
+    assert sith.load(out).manifest["counts"]["measured"] == 100 and not (out / "shards").exists()
