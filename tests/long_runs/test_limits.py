@@ -63,10 +63,10 @@ def long_line(folder, words):
 @pytest.mark.parametrize(
     ("make", "words"),
     [
-        (endless_line, f"{limits.MOST_LINE_BYTES // 10**6} MB"),
+        (endless_line, f"{limits.MOST_LINE_BYTES:,} bytes"),
         (binary, "binary"),
         (lambda folder: long_line(folder, 40_000), f"at most {limits.MOST_TOKENS:,}"),
-        (lambda folder: [*long_line(folder, 16_000), "--max-points", 0], "Line 41 gives t-SNE"),
+        (lambda folder: [*long_line(folder, 30_000), "--max-points", 0], "Line 41 gives t-SNE"),
     ],
 )
 def test_past_a_limit_the_refusal_is_quick_and_small(tmp_path, make, words):

@@ -106,7 +106,7 @@ def test_a_stopped_run_redoes_only_what_is_missing_or_damaged(small_parts, tmp_p
         partial.save(tmp_path / "copy")
     for change, words in (
         ({"seed": 1}, "seed 0 instead of 1"),
-        (arguments("bert", initializer_range=1), "weights"),
+        (arguments("bert", initializer_range=0.1), "weights"),
     ):
         with pytest.raises(sith.SithError, match=words):
             sith.analyze(SAMPLE[:20], **options | change)

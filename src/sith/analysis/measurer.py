@@ -11,7 +11,7 @@ from sith.analysis.sampling import Chosen
 from sith.analysis.sentence import Sentence, check_plane, first_broken_level, select_points
 from sith.analysis.settings import Settings
 from sith.analysis.shard import NO_PARTNER, Shard
-from sith.analysis.spaces import Spaces
+from sith.analysis.spaces import Measured, Spaces
 from sith.errors import SithError, too_many
 from sith.execution import in_parallel
 from sith.states import States, depths_of
@@ -84,6 +84,14 @@ class Measurer:
         for batch in batches:
             yield list(in_parallel(select, batch.items()))
 
+    def _measured(self, sentence: Sentence) -> Measured:
+        try:
+            return self._spaces.measure(sentence)
+        except MemoryError:
+            raise SithError(
+                f"Memory ran out while measuring line {sentence.line}. Give a smaller --max-points."
+            ) from None
+
     def shard(
         self,
         lines: Sequence[int],
@@ -102,7 +110,7 @@ class Measurer:
                     done(sentence.line)
                 entries[sentence.line] = entry
             sound = [sentence for sentence, _ in batch if sentence.line not in broken]
-            for measured, sentence in zip(in_parallel(self._spaces.measure, sound), sound, strict=True):
+            for measured, sentence in zip(in_parallel(self._measured, sound), sound, strict=True):
                 for stack, tokens in sentence.stacks.items():
                     if len(tokens):
                         means[f"lengths {stack}"].add(np.median(tokens.lengths, axis=1))

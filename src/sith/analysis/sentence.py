@@ -60,7 +60,7 @@ def check_plane(line: int, tokens: Mapping[str, int], depths: Depths, settings: 
     """`tokens` is by stack, before any cap."""
     if "tsne" not in settings.space:
         return
-    cap = token_cap(depths, settings.max_points) or MOST_TSNE_POINTS
+    cap = token_cap(depths, settings.max_points) or max(tokens.values())
     sizes = [min(tokens.get(level.stack, 0), cap) for level in levels_of(depths)]
     points = sum(sizes) if settings.scope == "sentence" else 2 * max(sizes)
     if points > MOST_TSNE_POINTS:
