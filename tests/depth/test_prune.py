@@ -183,7 +183,7 @@ def test_killed_while_healing_it_has_the_cut_and_ends_as_an_unbroken_run(tmp_pat
     with subprocess.Popen(
         [*COMMAND, "prune", text, "--out", out, *flags], stderr=subprocess.PIPE, text=True
     ) as process:
-        told = "".join(iter(lambda: "" if "Healing" in (line := process.stderr.readline()) else line, ""))
+        told = "".join(iter(lambda: "" if "Healing it" in (line := process.stderr.readline()) else line, ""))
         assert (out / "model.safetensors").exists() and told.index("Expect") < told.index("Cut 1")
         while not (out / "resume.safetensors").exists():
             assert process.poll() is None

@@ -25,6 +25,7 @@ import sith
 from sith.analysis import portions
 from sith.analysis.shelf import TemporaryShelf
 from sith.cluster import parcels
+from sith.cluster.actors import RayCrew
 from sith.cluster.connecting import connected, on_loopback
 from sith.cluster.sizing import seats_for
 
@@ -91,6 +92,7 @@ class TestTwoNodes:
     def mishap(self, monkeypatch):
         """Takes something to do to two workers, once they are both in the middle of a shard."""
         put, harms, threads, seen = TemporaryShelf.put, [], [], set()
+        welcome, ready = RayCrew._welcome, []
 
         def strike(harm):
             for _ in range(30_000):
@@ -99,13 +101,20 @@ class TestTwoNodes:
                 time.sleep(0.002)
             return None
 
+        def counted(crew, reference):
+            welcome(crew, reference)
+            ready.append(reference)
+
         def watched(shelf, span, content):
             put(shelf, span, content)
-            if harms:
+            if len(ready) < 2:
+                time.sleep(1)  # so that some shards are left for the slower worker
+            elif harms:
                 threads.append(threading.Thread(target=strike, args=[harms.pop()], daemon=True))
                 threads[0].start()
 
         monkeypatch.setattr(TemporaryShelf, "put", watched)
+        monkeypatch.setattr(RayCrew, "_welcome", counted)
         yield harms.append
         threads[0].join(1)
         assert seen
