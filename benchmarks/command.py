@@ -1,29 +1,15 @@
 """The whole command, `--space tsne`, against peer_script.py: fresh processes, all cores, float32."""
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
-from harness import print_head, print_row, read_lines, text_parser
+from harness import SITH, cost_of, print_head, print_row, read_lines, text_parser
 
 import sith
 
-SITH = [sys.executable, "-m", "sith"]
 CURVE = ["view", "stack", "layer"]
-
-
-def run(*command: object) -> tuple[float, float]:
-    """Seconds, and the peak memory of the largest process in GB (on Linux)."""
-    start = time.perf_counter()
-    process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def print_agreement(ours: pd.DataFrame, theirs: pd.DataFrame) -> None:
@@ -43,12 +29,15 @@ def main() -> None:
         text, ours, theirs = (Path(scratch, name) for name in ("lines.txt", "sith", "script.csv"))
         text.write_text("".join(f"{line}\n" for line in lines), "utf-8")
         analyze = [*SITH, "analyze", text, "--no-progress"]
-        run(*analyze, "--limit", 2)  # The download and the compiling happen once, and are not timed.
+        cost_of(*analyze, "--limit", 2)  # The download and the compiling happen once, and are not timed.
         costs = {
-            "`sith analyze --space tsne --out`": run(*analyze, "--space", "tsne", "--out", ours),
-            "the script": run(sys.executable, Path(__file__).with_name("peer_script.py"), text, theirs),
-            "`sith analyze --out`": run(*analyze, "--out", Path(scratch, "default")),
-            "`sith --help`": run(*SITH, "--help"),
+            "`sith analyze --space tsne --out`": cost_of(*analyze, "--space", "tsne", "--out", ours),
+            "the script": cost_of(sys.executable, Path(__file__).with_name("peer_script.py"), text, theirs),
+            "`sith analyze --out`": cost_of(*analyze, "--out", Path(scratch, "default")),
+            "the same with `--ray local`": cost_of(*analyze, "--out", Path(scratch, "ray"), "--ray", "local"),
+            "one sentence": cost_of(*analyze, "--limit", 1),
+            "one sentence, kernels not cached": cost_of(*analyze, "--limit", 1, NUMBA_CACHE_DIR=scratch),
+            "`sith --help`": cost_of(*SITH, "--help"),
         }
         print(f"{len(lines):,} sentences")
         print_head("command", "seconds", "times the first", "peak GB")

@@ -1,7 +1,10 @@
 """What the benchmarks share: arguments, clocks and printing."""
 
 import argparse
+import os
 import platform
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -11,6 +14,8 @@ import numpy as np
 
 from sith.corpus.aligning import read_corpus
 from sith.execution import usable_cores
+
+SITH = [sys.executable, "-m", "sith"]
 
 
 def text_parser(description: str | None, limit: int | None = None) -> argparse.ArgumentParser:
@@ -33,6 +38,16 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = time.perf_counter()
     outcome = work(*arguments)
     return time.perf_counter() - start, outcome
+
+
+def cost_of(*command: object, **environment: str) -> tuple[float, float]:
+    """Seconds of a fresh process, and the peak memory in GB of it or its largest child (on Linux)."""
+    start = time.perf_counter()
+    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, env=os.environ | environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
 def race(contenders: Mapping[str, Callable[[], Any]], rounds: int) -> tuple[dict[str, float], dict[str, Any]]:

@@ -1,0 +1,116 @@
+"""What summing up, saving and the report cost for very many sentences, and how fast the page opens.
+
+One shard of synthetic states is measured. The others are copies of it, with new lines and texts and a little
+noise on every value, since measuring a million sentences would take hours and show nothing new.
+"""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import SITH, cost_of, print_head, print_row
+
+import sith
+from sith.analysis.assembling import assemble
+from sith.analysis.ledger import Ledger
+from sith.analysis.measuring import _by_line, _origin, _shards
+from sith.analysis.portions import MOST_LINES
+from sith.analysis.settings import DEFAULT_MAX_POINTS, resolve_settings
+
+UNSET = dict.fromkeys(("space", "scope", "normalize", "tokens"))
+SETTINGS = resolve_settings(**UNSET, as_published=False, max_points=DEFAULT_MAX_POINTS, seed=0)
+
+
+def copy_of(shard, shift, random):
+    count = len(shard.entries)
+    return replace(
+        shard,
+        entries={
+            line + shift: one._replace(text=f"{one.text} {shift}") for line, one in shard.entries.items()
+        },
+        sentences=shard.sentences
+        | {
+            "lines": shard.sentences["lines"] + shift,
+            "keys": random.integers(2**64, size=count, dtype=np.uint64),
+        }
+        | dict.fromkeys(("sampled", "drawn"), np.zeros(count, bool)),
+        # Shrunk towards the mean, so that the extremes stay with the lines that have a picture.
+        values={
+            name: values + random.uniform(0.001, 0.01, (count, 1, 1)) * (values.mean(axis=0) - values)
+            for name, values in shard.values.items()
+            if name != "rerun"
+        }
+        | {"rerun": shard.values["rerun"][:0]},
+        pictures={},
+    )
+
+
+def summed_up(sentences, out):
+    """With the 6+6 layers of t5-small, and sentences as long as Multi30k's."""
+    random = np.random.default_rng(0)
+    numbered = _by_line(
+        sith.States(
+            *random.normal(size=(2, 7, random.integers(10, 30), 32)).cumsum(axis=1),
+            text=f"This is the text of synthetic sentence {number}, of a usual length.",
+            output=f"And this would be the translation of sentence {number}, as long as that.",
+        )
+        for number in range(min(sentences, MOST_LINES))
+    )
+    provenance, entries = _origin(numbered)
+    (first,) = _shards(numbered, entries, SETTINGS, progress=False)
+    shards = (copy_of(first, shift, random) if shift else first for shift in range(0, sentences, MOST_LINES))
+    sith.Result(*assemble(Ledger(shards, SETTINGS.space, out.parent), provenance, SETTINGS)).save(out)
+
+
+def seconds_to_open(page):
+    """Until every chart in view and the explorer are drawn: the median of three, each in a fresh browser."""
+    from playwright.sync_api import sync_playwright
+
+    seconds = []
+    with sync_playwright() as playwright:
+        for _ in range(3):
+            with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
+                tab, start = browser.new_page(), time.perf_counter()
+                tab.goto(page.absolute().as_uri())
+                tab.wait_for_selector("body[aria-busy=false]", state="attached")
+                seconds.append(time.perf_counter() - start)
+    return np.median(seconds)
+
+
+def page_costs(folder):
+    seconds, memory = cost_of(*SITH, "report", folder)
+    page = folder / "report.html"
+    return (
+        f"{seconds:.0f} s, {memory:.2f} GB",
+        f"{page.stat().st_size / 1e6:.2f}",
+        f"{seconds_to_open(page):.2f}",
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="*", type=Path, help="real results, whose reports are timed too")
+    parser.add_argument("--sentences", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
+    parser.add_argument("--only-into", type=Path, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.only_into:
+        return summed_up(arguments.sentences[0], arguments.only_into)
+    print_head("sentences", "summing up and saving", "folder, MB", "`sith report`", "page, MB", "opens in, s")
+    for count in arguments.sentences:
+        with tempfile.TemporaryDirectory() as scratch:
+            out = Path(scratch, "result")
+            seconds, memory = cost_of(sys.executable, __file__, "--sentences", count, "--only-into", out)
+            size = sum(path.stat().st_size for path in out.rglob("*")) / 1e6
+            print_row(f"{count:,}", f"{seconds:.0f} s, {memory:.2f} GB", f"{size:,.0f}", *page_costs(out))
+    for folder in arguments.folder:
+        print_row(folder.name, "", "", *page_costs(folder))
+    return None
+
+
+if __name__ == "__main__":
+    main()
