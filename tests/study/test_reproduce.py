@@ -2,7 +2,7 @@ import re
 
 import pandas as pd
 import pytest
-from support.commands import assert_one_message
+from support.commands import REPRODUCE, assert_one_message
 from support.pages import check_whole, opened
 from support.parallel import toy_pairs, written
 
@@ -15,15 +15,14 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path):
     (tmp_path / "data" / "tok").mkdir(parents=True)
     for seed, (split, count) in enumerate(SPLITS.items()):
         written(tmp_path / "data" / "tok", f"{split}.lc.norm.tok", toy_pairs(count, seed))
-    done = here(
-        "reproduce", "--out", "out", "--data-dir", "data", "--pair", "en-de", "--shared", "--epochs", 4
-    )
+    done = here(*REPRODUCE, "--data-dir", "data", "--pair", "en-de", "--epochs", 4)
     assert done.returncode == 0, done.stderr
+    out = tmp_path / "runs" / "paper"
     assert done.stderr.index("Expected time") < done.stderr.index("Analysing")
     printed = re.findall(
         r"^Claim (\d): (holds|does not hold|unclear)(, on estimates)?$", done.stdout, re.MULTILINE
     )
-    claims, evidence = (pd.read_csv(f"out/{name}.csv") for name in ("claims", "evidence"))
+    claims, evidence = (pd.read_csv(out / f"{name}.csv") for name in ("claims", "evidence"))
     assert printed == [
         (str(row.claim), row.verdict, ", on estimates" * (row.claim > 6)) for row in claims.itertuples()
     ]
@@ -32,16 +31,16 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path):
     for phrase in ("the depth rule's", "simply taking 3+3", "keeping 6+6", "checksum differs"):
         assert phrase in words
     assert len(evidence.query("claim == 1")) == 7
-    assert len(list((tmp_path / "out" / "figures").glob("*.png"))) == 3
+    assert len(list((out / "figures").glob("*.png"))) == 3
 
-    with opened(browser, sith.report("out", out=tmp_path / "again.html").path) as page:
+    with opened(browser, sith.report(out, out=tmp_path / "again.html").path) as page:
         check_whole(page)
         for gist, verdict in zip(
             page.locator("#answer .gist").all_inner_texts(), claims["verdict"], strict=True
         ):
             assert f" {verdict}: " in gist
 
-    pair = tmp_path / "out" / "en-de"
+    pair = out / "en-de"
     published, untrained = (sith.load(pair / f"{name}as-published-2016") for name in ("", "untrained-"))
     assert published.manifest["settings"]["as_published"]
     assert published.manifest["depths"] == untrained.manifest["depths"] == {"encoder": 6, "decoder": 6}
@@ -61,11 +60,11 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path):
     assert "Estimated" in (pair / "shared-grid" / "figures" / "bleu.svg").read_text()
 
     stamps = {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
-    again = sith.reproduce(out="out", data_dir="data", pair="en-de", grid=False, epochs=4, progress=False)
+    again = sith.reproduce(out=out, data_dir="data", pair="en-de", grid=False, epochs=4, progress=False)
     assert again.claims["verdict"].tolist() == [*claims["verdict"][:6], "not checked", "not checked"]
     assert stamps == {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
     with pytest.raises(sith.SithError, match="epochs 4 instead of 6"):
-        sith.reproduce(out="out", data_dir="data")
+        sith.reproduce(out=out, data_dir="data")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 COMMAND = [sys.executable, "-m", "sith"]
+REPRODUCE = ["reproduce", "--out", "runs/paper", "--shared"]  # as the manual gives it
 
 
 def run(*arguments, text=None, **environment):
