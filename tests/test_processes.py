@@ -6,7 +6,7 @@ import time
 
 from filelock import FileLock
 
-from sith.processes import in_processes
+from sith.processes import helper, in_processes
 
 
 def test_a_job_that_fails_or_crashes_takes_no_other_with_it():
@@ -24,7 +24,7 @@ def test_a_job_that_fails_or_crashes_takes_no_other_with_it():
 SCRIPT = """
 import sys, time
 from filelock import FileLock
-from sith.processes import in_processes
+from sith.processes import helper, in_processes
 
 def work(path):
     with FileLock(path):
@@ -43,3 +43,12 @@ def test_workers_need_no_main_guard_and_end_with_a_killed_parent(tmp_path):
         parent.kill()
     with FileLock(tmp_path / "lock", timeout=20) as lock:
         assert lock.is_locked
+
+
+def test_a_helper_works_elsewhere_and_its_death_loses_nothing(monkeypatch):
+    monkeypatch.setattr("sith.processes.usable_cores", lambda: 2)
+    with helper(wanted=True) as start:
+        other = start(os.getpid)()
+        assert other != os.getpid()
+        os.kill(other, signal.SIGKILL)
+        assert start(os.getpid)() == os.getpid()

@@ -16,7 +16,7 @@ class Crew(Protocol):
         """Yield each job as it ends, with what `work` made of a tool and it."""
 
 
-class OwnHands:
+class LocalCrew:
     """The crew of a run without Ray."""
 
     is_here = True

@@ -67,8 +67,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.put_in_place()
 
 
+def as_csv(table: "pd.DataFrame") -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
 def write_table(path: Path, table: "pd.DataFrame") -> None:
-    write_atomically(path, table.to_csv(index=False, lineterminator="\n").encode())
+    write_atomically(path, as_csv(table))
 
 
 def remove_unfinished(folder: Path) -> None:

@@ -3,12 +3,12 @@
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from sith.errors import SithError, first_line
 from sith.files import remove_unfinished, write_atomically
@@ -20,6 +20,7 @@ Folder = str | os.PathLike[str]
 
 # The workers of a killed run take a moment to notice and let go.
 _SECONDS_TO_WAIT_FOR_LOCK = 2
+_LOCK, _WAIT = ".lock", "Wait for it, or give another folder."
 
 
 def as_path(folder: Folder) -> Path:
@@ -39,6 +40,24 @@ def _check_writable(path: Path) -> None:
         raise SithError(f"Cannot save to {path}: {nearest} is not a folder. Give a new or an empty folder.")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise SithError(f"Cannot save to {path}: you may not write in {nearest}. Give another folder.")
+
+
+def _lock(path: Path, remedy: str) -> BaseFileLock:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / _LOCK)
+        lock.acquire(timeout=_SECONDS_TO_WAIT_FOR_LOCK)
+    except Timeout:
+        raise SithError(f"Another run is writing to {path}. {remedy}") from None
+    except OSError as error:
+        raise SithError(f"Cannot save to {path}: {first_line(error)}. Give another folder.") from None
+    return lock
+
+
+def check_free(path: Path, remedy: str = _WAIT) -> None:
+    """So that a second run is refused before it loads a model beside the first's."""
+    if (path / _LOCK).exists():
+        _lock(path, remedy).release()
 
 
 @dataclass(frozen=True)
@@ -132,16 +151,8 @@ class FolderKind:
     ) -> Iterator[dict[str, Any]]:
         """Keep other runs out, and yield the manifest so far, which is on disk before any other file."""
         self.check_destination(path, settings, fingerprints)
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(path / ".lock").acquire(timeout=_SECONDS_TO_WAIT_FOR_LOCK)
-        except Timeout:
-            raise SithError(
-                f"Another run is writing to {path}. Wait for it, or give another folder."
-            ) from None
-        except OSError as error:
-            raise SithError(f"Cannot save to {path}: {first_line(error)}. Give another folder.") from None
-        with lock:
+        with ExitStack() as held:
+            held.callback(_lock(path, _WAIT).release)
             manifest = self.check_destination(path, settings, fingerprints)
             if manifest is None:
                 manifest = {"kind": self.kind, "format": self.format, "complete": False}
@@ -149,4 +160,5 @@ class FolderKind:
                 manifest |= {"settings": dict(settings), "fingerprints": dict(fingerprints)}
                 write_manifest(path, manifest)
             remove_unfinished(path)
+            remove_unfinished(path / "figures")
             yield manifest

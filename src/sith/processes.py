@@ -1,17 +1,20 @@
-"""Spreading long jobs over worker processes, so that one that crashes takes no other with it."""
+"""Work in other processes, of which one that crashes takes no other with it."""
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 # Unlike multiprocessing, it does not run the user's script again in each worker.
 from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from sith.execution import usable_cores
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -30,6 +33,41 @@ def _serve(parent: int, threads: int) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
+def _pool(threads: int) -> Any:
+    return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
+
+
+@contextmanager
+def helper(wanted: bool) -> Iterator[Callable[..., Callable[[], Any]]]:
+    """Yields a function that starts a call in another process, and returns one that gives its result.
+
+    Where no such process can be had, or it dies, the call is made here.
+    """
+    pool = None
+    if wanted and usable_cores() > 1 and not multiprocessing.current_process().daemon:
+        with suppress(OSError, NotImplementedError):  # Some sandboxes have no semaphores.
+            pool = _pool(1)
+
+    def start(*call: Any) -> Callable[[], Any]:
+        future = None
+        with suppress(BrokenProcessPool, OSError):
+            future = pool and pool.submit(*call)
+
+        def result() -> Any:
+            with suppress(BrokenProcessPool):
+                if future:
+                    return future.result()
+            return call[0](*call[1:])
+
+        return result
+
+    try:
+        yield start
+    finally:
+        if pool:
+            pool.shutdown(kill_workers=True)
+
+
 def _start(
     work: Callable[[Job], Outcome], job: Job, idle: list[Any], threads: int
 ) -> tuple[Future[Outcome], Any]:
@@ -38,7 +76,7 @@ def _start(
         pool = idle.pop()
         with suppress(BrokenProcessPool):
             return pool.submit(work, job), pool
-    pool = ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
+    pool = _pool(threads)
     return pool.submit(work, job), pool
 
 

@@ -19,19 +19,21 @@ from sith.analysis.result import Result, load
 from sith.depth.advice import ADVICE
 from sith.depth.pages import advice_page, pruning_page
 from sith.errors import SithError, first_line
-from sith.folders import MANIFEST, Folder, FolderKind, as_path
+from sith.folders import MANIFEST, Folder, FolderKind, as_path, check_free
 from sith.lineage import PRUNING
 from sith.rendering.export import (
     IMAGE_SUFFIXES,
     REPORT,
     check_replaceable,
     save_chart,
-    save_figures,
     save_page,
+    save_report,
 )
 from sith.rendering.overlays import MOST_RUNS
 from sith.rendering.page import Page, Shown
-from sith.study.cells import GRID
+from sith.study.cells import GRID, read_scores
+from sith.study.choice import choose
+from sith.study.grid import verdict
 from sith.study.pages import grid_page, reproduction_page, stored_depths
 from sith.study.reproduction import REPRODUCTION
 from sith.wording import bulleted, counted, listed, printable
@@ -96,7 +98,15 @@ def _stored(folder: Path) -> Result | Page:
     if kind is ANALYSIS:
         return load(folder)
     manifest = kind.read_manifest(folder)
-    if not (manifest.get("complete") or manifest.get("failed")):
+    partial = not (manifest.get("complete") or manifest.get("failed"))
+    if partial and kind is GRID and "counts" in manifest and (scores := read_scores(folder)):
+        choice = choose(scores)
+        warning = (
+            f"This run is partial, with {counted(len(scores), 'cell')} done. The same command carries on."
+        )
+        so_far = manifest | verdict(choice, scores)
+        return grid_page(so_far | {"warnings": [warning, *so_far["warnings"]]}, choice.depths)
+    if partial:
         raise SithError(f"The run in {folder} is not finished. Run its command again, which carries on.")
     if kind is ADVICE:
         return advice_page(manifest, _table(folder / "layers.csv"), _table(folder / "cuts.csv"))
@@ -198,15 +208,18 @@ def report(
             (source,) = sources
             shown = source if isinstance(source, Result) else _stored(source)
             page = shown._page() if isinstance(shown, Result) else shown
-            if path and out is None:
-                save_figures(path.parent, shown._figures() if isinstance(shown, Result) else page.charts)
+            figures = shown._figures() if isinstance(shown, Result) else page.charts
             page = (
                 page
                 if label is None
                 else replace(page, subject=labels[0], facts={"Model": page.subject, **page.facts})
             )
-        if path and path.suffix.lower() in _PAGE_SUFFIXES:
+        if path and out is None and len(sources) == 1:
+            # A run that is still going draws its own in the end, and this one might then replace it.
+            check_free(path.parent, "Give --out FILE.html for a look at it so far.")
+            save_report(path.parent, page, figures)
+        elif path and path.suffix.lower() in _PAGE_SUFFIXES:
             save_page(page, path)
         elif path:
-            save_chart(page.charts[OVERLAY], [path])
+            save_chart(page.charts[OVERLAY], path)
     return Report(path, differences, page)

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -47,9 +48,10 @@ def models(tmp_path_factory):
         ("HuggingFaceTB/SmolLM2-135M-Instruct", "llama", {}),
     ):
         network, tokenizer = tiny(family, **changes)
-        if family == "llama":  # It has an idle layer, so that pruning can keep its limit.
-            network.model.layers[1].self_attn.o_proj.weight.data.zero_()
-            network.model.layers[1].mlp.down_proj.weight.data.zero_()
+        if family == "llama":  # Its layers do little, so that pruning can keep its limit.
+            for layer in network.model.layers:
+                layer.self_attn.o_proj.weight.data *= 1e-4
+                layer.mlp.down_proj.weight.data *= 1e-4
         save(home / name, network, tokenizer)
     return home
 
@@ -71,7 +73,7 @@ def files(models, tmp_path):
 @pytest.mark.parametrize("page", COMMANDS)
 def test_the_commands_of_a_page_run(page, files, here, monkeypatch):
     # Folders' figures take most of the time, and have tests of their own.
-    monkeypatch.setattr(export, "save_chart", lambda *_: None)
+    monkeypatch.setattr(export, "_saving_figures", lambda *_: nullcontext())
     for command in [*map(str.split, BEFORE.get(page, [])), *COMMANDS[page]]:
         if command[0] == "reproduce":  # tests/study/test_reproduce.py runs this very command.
             assert command == REPRODUCE

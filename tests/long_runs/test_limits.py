@@ -37,11 +37,15 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
     pd.testing.assert_frame_equal(halved.measures, whole.measures, atol=1e-3)
 
 
-def test_one_line_that_does_not_fit_is_named():
-    given = arguments("bert")
+def test_one_line_that_does_not_fit_is_skipped_and_many_are_an_error():
+    given, short = arguments("bert"), ["a", "b"]
     greedy_above(given, 0)
-    with pytest.raises(sith.SithError, match="Memory ran out on line 2 alone"):
-        sith.analyze([SAMPLE[0][:20], SAMPLE[1]], **given)
+    result = sith.analyze([*short, SAMPLE[1]], space="pca", **given)
+    assert result.sentences["status"].tolist() == ["ok", "ok", "too_large"]
+    assert "too large for memory, or for t-SNE (line 3)" in result.warnings[0]
+    for run in (sith.analyze, sith.capture):
+        with pytest.raises(sith.SithError, match="Memory ran out on lines 3 and 4"):
+            run([*short, *SAMPLE[:2]], **given)
 
 
 def endless_line(folder):
@@ -79,5 +83,5 @@ def test_project_and_measure_refuse_too_many_points():
     points = np.ones((limits.MOST_TSNE_POINTS + 1, 3))
     with pytest.raises(sith.SithError, match="t-SNE takes at most"):
         sith.project(points)
-    with pytest.raises(sith.SithError, match="Line 1 gives t-SNE 200,002 points"):
+    with pytest.raises(sith.SithError, match=r"line 1.* more than 100,000 points"):
         sith.measure(sith.States(encoder=[points, points]), max_points=0, progress=False)

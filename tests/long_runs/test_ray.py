@@ -54,7 +54,7 @@ def busy_workers():
     found = []
     for process in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            found += [process] * ("ray::_Hand.do" in " ".join(process.cmdline()))
+            found += [process] * ("ray::_Actor.do" in " ".join(process.cmdline()))
     return found
 
 
@@ -172,16 +172,22 @@ def test_without_the_extra_or_with_an_object_it_says_what_to_do(here, monkeypatc
 
 
 @pytest.mark.parametrize(
-    ("nodes", "device", "workers", "per_core", "seats"),
+    ("nodes", "device", "workers", "bytes_for_a_core", "seats"),
     [
-        ([{"CPU": 8}, {"CPU": 16}, {}], None, None, False, (3, 8, 0)),
-        ([{"CPU": 8}, {"CPU": 16}], None, None, True, (24, 1, 0)),
-        ([{"CPU": 8}, {"CPU": 8}], None, 3, False, (3, 4, 0)),
-        ([{"CPU": 2}], None, 5, False, (5, 1, 0)),
-        ([{"CPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 8, "GPU": 2}], None, None, True, (6, 4, 1)),
-        ([{"CPU": 32, "GPU": 4}] * 2, "auto", None, False, (2, 32, 4)),
-        ([{"CPU": 32, "GPU": 4}], "cpu", None, False, (1, 32, 0)),
+        ([{"CPU": 2}, {"CPU": 64}, {}], None, None, None, [(2, 0), (64, 0)]),
+        ([{"CPU": 2, "memory": 90}, {"CPU": 8, "memory": 25}], None, None, 10, [(1, 0)] * 2 + [(4, 0)] * 2),
+        ([{"CPU": 8}, {"CPU": 8}], None, 3, None, [(4, 0)] * 3),
+        ([{"CPU": 2}], None, 5, None, [(1, 0)] * 5),
+        (
+            [{"CPU": 4}, {"CPU": 32, "GPU": 4}, {"CPU": 8, "GPU": 2}],
+            None,
+            None,
+            10,
+            [(8, 1)] * 4 + [(4, 1)] * 2,
+        ),
+        ([{"CPU": 32, "GPU": 4}] * 2, "auto", None, None, [(32, 4)] * 2),
+        ([{"CPU": 32, "GPU": 4}], "cpu", None, None, [(32, 0)]),
     ],
 )
-def test_each_worker_takes_a_gpu_where_there_are_any(nodes, device, workers, per_core, seats):
-    assert seats_for(nodes, device, workers, per_core) == seats
+def test_each_worker_takes_a_gpu_where_there_are_any(nodes, device, workers, bytes_for_a_core, seats):
+    assert seats_for(nodes, device, workers, bytes_for_a_core) == seats

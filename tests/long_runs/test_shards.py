@@ -20,6 +20,7 @@ from sith import statistics
 from sith.analysis import excerpts, folder, ledger, portions
 from sith.analysis.result import Result
 from sith.analysis.shelf import FolderShelf
+from sith.folders import write_manifest
 
 PARTIAL = Path(__file__).parents[1] / "fixtures" / "partial-format-1"
 
@@ -121,6 +122,18 @@ def test_a_stopped_run_redoes_only_what_is_missing_or_damaged(small_parts, tmp_p
 
     assert_same(whole, sith.analyze(SAMPLE[:20], **options | {"progress": True}), check_exact=True)
     assert "already holds this run" in capsys.readouterr().err
+    whole.sentences[1:].to_parquet(tmp_path / "sentences.parquet")
+    assert_same(whole, sith.analyze(SAMPLE[:20], **options | {"progress": True}), check_exact=True)
+    assert "is damaged, so it is made again" in capsys.readouterr().err
+
+
+def test_carrying_on_after_an_upgrade_is_noted(tmp_path, monkeypatch):
+    monkeypatch.setattr(Result, "_write", lambda *_: None)
+    options = arguments("bert") | {"space": "pca", "out": tmp_path}
+    sith.analyze(SAMPLE[:2], **options)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    write_manifest(tmp_path, manifest | {"versions": manifest["versions"] | {"torch": "1.0"}})
+    assert "begun with torch 1.0," in sith.analyze(SAMPLE[:2], **options).warnings[0]
 
 
 def test_a_partial_folder_of_format_1_opens_and_has_a_report(tmp_path):
@@ -129,4 +142,4 @@ def test_a_partial_folder_of_format_1_opens_and_has_a_report(tmp_path):
     assert result.manifest["counts"]["pending"] == 3 and not result.manifest["complete"]
     assert result.manifest["settings"] == json.loads((PARTIAL / "manifest.json").read_text())["settings"]
     assert result.measures[["cio", "scar"]].notna().all(axis=None)
-    assert "3 lines still to do" in sith.report(PARTIAL, out=tmp_path / "r.html").path.read_text("utf-8")
+    assert "3 lines pending" in sith.report(PARTIAL, out=tmp_path / "r.html").path.read_text("utf-8")

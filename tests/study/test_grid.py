@@ -7,6 +7,8 @@ from support.commands import assert_one_message
 from support.parallel import TEST, TRAIN, VALID, written
 
 import sith
+from sith.folders import write_manifest
+from sith.study.cells import GRID
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "grid-format-1"
 OPTIONS = {"valid": VALID, "test": TEST, "epochs": 3, "decoder_layers": 1, "progress": False}
@@ -90,3 +92,11 @@ def test_a_damaged_score_file_is_named(tmp_path):
 def test_mistakes_get_one_message(here, tmp_path, option):
     assert_one_message(here("grid", "a", "b", "--test", "c", "d", "--out", "out", *option), option[0])
     assert not (tmp_path / "out").exists()
+
+
+def test_an_unfinished_grid_has_a_report_that_says_so(tmp_path):
+    out = shutil.copytree(FIXTURE, tmp_path / "grid")
+    (out / "scores" / "2+1-seed1.parquet").unlink()
+    write_manifest(out, GRID.read_manifest(out) | {"complete": False, "findings": []})
+    report = sith.report(out, out=tmp_path / "report.html")
+    assert "partial, with 3 cells done" in report.warnings[0] and report.findings

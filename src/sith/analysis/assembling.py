@@ -25,6 +25,10 @@ from sith.views import levels_of, pairs_of
 _PACKAGES = ("sith-hull", "torch", "transformers", "numpy", "numba", "openTSNE", "sacrebleu")
 
 
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {package: version(package) for package in _PACKAGES}
+
+
 def _quality(ledger: Ledger) -> dict[str, Any] | None:
     def parts() -> Iterator[tuple[list[str], list[str]]]:
         for entries in ledger.entries():
@@ -60,8 +64,7 @@ def assemble(ledger: Ledger, provenance: Provenance, settings: Settings) -> tupl
         "format": FORMAT,
         "kind": KIND,
         "complete": True,
-        "versions": {"python": platform.python_version()}
-        | {package: version(package) for package in _PACKAGES},
+        "versions": versions(),
         "fingerprints": provenance.fingerprints,
         "settings": provenance.settings | settings.as_json(),
         "method": {

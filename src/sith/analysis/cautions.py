@@ -20,6 +20,7 @@ _BY_STATUS = (
     (["blank"], "Skipped {count} where the text or its partner is blank ({lines})."),
     (["malformed"], "Skipped {count} that could not be read ({lines})."),
     (["not_finite"], "Skipped {count} whose states hold NaN or infinity ({lines})."),
+    (["too_large"], "Skipped {count} too large for memory, or for t-SNE ({lines})."),
     (["source_cut", "both_cut"], "Cut {count} to the model's greatest length ({lines})."),
     (["output_cut", "both_cut"], "The output of {count} reached its cap on length, and was cut ({lines})."),
 )

@@ -145,7 +145,12 @@ class Comparison:
             {run.label: f"{model_name(run.manifest)}, {facts(run.manifest)['Layers']}" for run in self._runs},
             " ".join([HULLS, *alignments]),
             found or [unpaired],
-            [obstacle.message for own in self._obstacles.values() for obstacle in own],
+            [
+                f"{run.label}: {run.manifest['warnings'][0]}"
+                for run in self._runs
+                if not run.manifest["complete"]
+            ]
+            + [obstacle.message for own in self._obstacles.values() for obstacle in own],
             [
                 *(Section(**words, panels=list(self._panels(view))) for view, words in VIEW_SECTIONS.items()),
                 Section(

@@ -14,7 +14,7 @@ import pyarrow
 import pyarrow.parquet
 
 from sith.errors import SithError, first_line
-from sith.files import Draft
+from sith.files import Draft, as_csv
 from sith.folders import MANIFEST, FolderKind, write_manifest
 from sith.tables import LazyTables, Parts
 
@@ -94,7 +94,7 @@ def conform(tables: Mapping[str, pd.DataFrame | Parts], lines: int) -> LazyTable
 
 def _write_table(file: BinaryIO, name: str, tables: LazyTables) -> None:
     if name.endswith(".csv"):
-        file.write(tables[Path(name).stem].to_csv(index=False, lineterminator="\n").encode())
+        file.write(as_csv(tables[Path(name).stem]))
         return
     parts = (pyarrow.Table.from_pandas(part, preserve_index=False) for part in tables.parts(Path(name).stem))
     first = next(parts)

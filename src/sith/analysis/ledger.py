@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from sith.analysis.curves import Curves
-from sith.analysis.gallery import Gallery
+from sith.analysis.gallery import Gallery, curve_weights
 from sith.analysis.measurer import running_means
 from sith.analysis.provenance import STATUSES, UNMEASURED, Entry
 from sith.analysis.shard import NO_PARTNER, Shard
@@ -53,10 +53,7 @@ class Ledger:
             self.has_references |= entry.reference is not None
             if entry.status not in UNMEASURED and not entry.output.strip():
                 self.silent.append(line)
-        layers = {
-            curve: [pair[:2] == curve for pair in pairs_of(self.depths)]
-            for curve in product(VIEWS, self.depths)
-        }
+        layers = dict(zip(product(VIEWS, self.depths), curve_weights(self.depths) > 0, strict=True))
         for name, values in shard.values.items():
             self._values[name].extend(
                 [values[:, layers[curve[:2]], MEASURES.index(curve[2])].tobytes() for curve in self._curves]

@@ -1,44 +1,39 @@
 """Measuring a shard's sentences as their batches come in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from sith.analysis.faults import check_faults
 from sith.analysis.gallery import Exhibit, Records, exhibit_of, pictures
 from sith.analysis.provenance import Entry
 from sith.analysis.sampling import Chosen
-from sith.analysis.sentence import Sentence, check_plane, first_broken_level, select_points
+from sith.analysis.sentence import Sentence, first_broken_level, plane_points, select_points
 from sith.analysis.settings import Settings
 from sith.analysis.shard import NO_PARTNER, Shard
 from sith.analysis.spaces import Measured, Spaces
-from sith.errors import SithError, too_many
 from sith.execution import in_parallel
+from sith.limits import MOST_TSNE_POINTS
 from sith.states import States, depths_of
 from sith.statistics import RunningMean
 from sith.views import BETWEEN_LEVELS, MEASURES, Depths, Level, pairs_of
-from sith.wording import named_lines
 
 
 class Observed(NamedTuple):
-    states: States
+    states: States | None  # None if the line is too large
     entry: Entry
     key: int
 
 
 Batches = Iterable[Mapping[int, Observed]]  # each by line
-_Selected = list[tuple[Sentence, Entry]]
 
 
-def check_finite(broken: Mapping[int, Level], total: int) -> None:
-    if too_many(len(broken), total):
-        stack, layer = min(broken.values(), key=lambda level: (level.stack != "encoder", level.number))
-        place = f"{stack} layer {layer}" if layer else f"the {stack}'s input"
-        raise SithError(
-            f"The states hold NaN or infinity from {place} on, for {named_lines(sorted(broken))}. "
-            "Models often overflow in float16: use --dtype float32 or bfloat16. If you already do, "
-            "check the weights."
-        )
+class _Selected(NamedTuple):
+    line: int
+    entry: Entry
+    sentence: Sentence | None = None
+    broken: Level | None = None
 
 
 def running_means(depths: Depths) -> dict[str, RunningMean]:
@@ -64,33 +59,33 @@ class Measurer:
     def __init__(self, settings: Settings, chosen: Chosen, sample: Batches) -> None:
         self._settings, self._drawn = settings, chosen.drawn
         self._depths: dict[str, int] = {}
-        self._sample = {one.line: (one, entry) for batch in self._selected(sample) for one, entry in batch}
-        levels = {line: first_broken_level(sentence) for line, (sentence, _) in self._sample.items()}
-        broken = {line: level for line, level in levels.items() if level}
-        if len(broken) == len(levels):
-            check_finite(broken, len(levels))
-        sound = [sentence for line, (sentence, _) in self._sample.items() if line not in broken]
+        self._sample = {
+            one.line: one for batch in sample for one in in_parallel(self._selected, batch.items())
+        }
+        sound = [one.sentence for one in self._sample.values() if one.sentence]
+        if not sound:
+            broken = {line: one.broken for line, one in self._sample.items() if one.broken}
+            check_faults(broken, self._sample.keys() - broken.keys(), len(self._sample))
         self._spaces = Spaces(self._depths, settings, sound)
 
-    def _selected(self, batches: Batches) -> Iterator[_Selected]:
-        def select(item: tuple[int, Observed]) -> tuple[Sentence, Entry]:
-            line, (states, entry, key) = item
-            self._depths = depths_of(states)
-            sentence = select_points(states, line, key, self._settings)
-            points = {stack: len(tokens) for stack, tokens in sentence.stacks.items()}
-            check_plane(line, points, self._depths, self._settings)
-            return sentence, entry
+    def _selected(self, item: tuple[int, Observed]) -> _Selected:
+        line, (states, entry, key) = item
+        if states is None:
+            return _Selected(line, entry)
+        self._depths = depths_of(states)
+        sentence = select_points(states, line, key, self._settings)
+        if level := first_broken_level(sentence):
+            return _Selected(line, entry._replace(status="not_finite"), broken=level)
+        tokens = {stack: len(own) for stack, own in sentence.stacks.items()}
+        if plane_points(tokens, self._depths, self._settings) > MOST_TSNE_POINTS:
+            return _Selected(line, entry._replace(status="too_large"))
+        return _Selected(line, entry, sentence)
 
-        for batch in batches:
-            yield list(in_parallel(select, batch.items()))
-
-    def _measured(self, sentence: Sentence) -> Measured:
+    def _measured(self, one: _Selected) -> tuple[_Selected, Measured | None]:
         try:
-            return self._spaces.measure(sentence)
+            return one, None if one.sentence is None else self._spaces.measure(one.sentence)
         except MemoryError:
-            raise SithError(
-                f"Memory ran out while measuring line {sentence.line}. Give a smaller --max-points."
-            ) from None
+            return _Selected(one.line, one.entry._replace(status="too_large")), None
 
     def shard(
         self,
@@ -103,25 +98,23 @@ class Measurer:
         broken: dict[int, Level] = {}
         kept: dict[int, _Kept] = {}
 
-        def measure(batch: _Selected) -> None:
-            for sentence, entry in batch:
-                if level := first_broken_level(sentence):
-                    broken[sentence.line], entry = level, entry._replace(status="not_finite")
-                    done(sentence.line)
-                entries[sentence.line] = entry
-            sound = [sentence for sentence, _ in batch if sentence.line not in broken]
-            for measured, sentence in zip(in_parallel(self._measured, sound), sound, strict=True):
-                for stack, tokens in sentence.stacks.items():
-                    if len(tokens):
-                        means[f"lengths {stack}"].add(np.median(tokens.lengths, axis=1))
-                        means[f"yardsticks {stack}"].add(measured.yardsticks.pop(stack))
-                capped = any(tokens.capped for tokens in sentence.stacks.values())
-                kept[sentence.line] = _Kept(sentence.key, capped, exhibit_of(sentence, measured))
-                done(sentence.line)
+        def measure(batch: Sequence[_Selected]) -> None:
+            for (line, entry, sentence, level), measured in in_parallel(self._measured, batch):
+                entries[line] = entry
+                if level:
+                    broken[line] = level
+                if sentence and measured:
+                    for stack, tokens in sentence.stacks.items():
+                        if len(tokens):
+                            means[f"lengths {stack}"].add(np.median(tokens.lengths, axis=1))
+                            means[f"yardsticks {stack}"].add(measured.yardsticks.pop(stack))
+                    capped = any(tokens.capped for tokens in sentence.stacks.values())
+                    kept[line] = _Kept(sentence.key, capped, exhibit_of(sentence, measured))
+                done(line)
 
         measure([self._sample[line] for line in lines if line in self._sample])
-        for batch in self._selected(supply([line for line in lines if line not in self._sample])):
-            measure(batch)
+        for batch in supply([line for line in lines if line not in self._sample]):
+            measure(list(in_parallel(self._selected, batch.items())))
         kept = dict(sorted(kept.items()))
         sentences, values = self._sentences(kept), self._values(kept)
         records = Records(self._depths)

@@ -4,8 +4,9 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sith.analysis.assembling import assemble
+from sith.analysis.faults import Faults
 from sith.analysis.ledger import Ledger
-from sith.analysis.measurer import Batches, Measurer, Observed, check_finite
+from sith.analysis.measurer import Batches, Measurer, Observed
 from sith.analysis.portions import measuring_bar, portions
 from sith.analysis.provenance import CapturedStates, Entry, Provenance
 from sith.analysis.result import Result
@@ -15,7 +16,6 @@ from sith.analysis.settings import DEFAULT_MAX_POINTS, Settings, resolve_setting
 from sith.analysis.shard import Shard
 from sith.errors import SithError
 from sith.states import States, depths_of
-from sith.views import Level
 
 _BATCH = 64
 
@@ -80,13 +80,10 @@ def _shards(
     chosen = choose(candidates)
     measurer = Measurer(settings, chosen, supply(chosen.sample))
     skipped = {line: entry for line, entry in entries.items() if line not in numbered}
-    broken: dict[int, Level] = {}
+    faults = Faults(len(candidates))
     with measuring_bar(candidates, progress) as done:
         for portion in portions(candidates, skipped):
-            shard = measurer.shard(portion.lines.tolist(), supply, portion.skipped, done)
-            broken |= shard.broken
-            check_finite(broken, len(candidates))
-            yield shard
+            yield faults.add(measurer.shard(portion.lines.tolist(), supply, portion.skipped, done))
 
 
 def measure(

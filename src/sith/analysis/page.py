@@ -49,7 +49,7 @@ def facts(manifest: Mapping[str, Any]) -> dict[str, str]:
         "Text": counted(manifest["counts"]["measured"], "sentence") + source,
         "Partial run": ""
         if manifest["complete"]
-        else f"{counted(manifest['counts']['pending'], 'line')} still to do",
+        else f"{counted(manifest['counts']['pending'], 'line')} pending",
         "Task": " to ".join(filter(None, map(settings.get, ("source_lang", "target_lang")))),
         "Method": "as published" * settings["as_published"],
     }

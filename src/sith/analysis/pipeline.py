@@ -1,27 +1,28 @@
 """`sith.analyze` and `sith.capture`: from text and a model to states, and on to a result."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sith.analysis.assembling import assemble
+from sith.analysis.faults import check_faults, too_large_among
 from sith.analysis.folder import ANALYSIS
+from sith.analysis.hiring import crew_for
 from sith.analysis.ledger import Ledger
 from sith.analysis.provenance import CapturedStates, Provenance
-from sith.analysis.readers import readers
-from sith.analysis.reading import open_reader
 from sith.analysis.result import Result, load
 from sith.analysis.settings import DEFAULT_MAX_POINTS, Settings, resolve_settings
-from sith.analysis.shelf import FolderShelf, Span, TemporaryShelf, starting_manifest
+from sith.analysis.shelf import FolderShelf, Span, TemporaryShelf, starting_manifest, with_upgrades
 from sith.analysis.survey import Shelf, Survey, shelved
+from sith.analysis.worker import open_worker
 from sith.cluster.connecting import check_options
 from sith.corpus.aligning import Corpus, read_corpus
 from sith.corpus.reading import Source
-from sith.crew import OwnHands
-from sith.errors import SithError
-from sith.folders import Folder, as_path, write_manifest
+from sith.crew import LocalCrew
+from sith.errors import SithError, first_line
+from sith.folders import Folder, as_path, check_free, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
 from sith.rendering.progress import announce, progress_bar, tell
 from sith.states import States
@@ -42,22 +43,34 @@ class _Run:
     workers: int | None
     progress: bool
 
+    def _stored(self, folder: Path) -> Result | None:
+        try:
+            result = load(folder)
+            result._page()  # It reads every row.
+        except (SithError, LookupError, ValueError) as error:
+            tell(
+                f"The result in {folder} is damaged, so it is made again. {first_line(error)}.", self.progress
+            )
+            return None
+        return result
+
     def _measure(self, shelf: Shelf, claim: ExitStack) -> tuple[Provenance, list[Span]] | Result:
         """A method of its own, so that the model is freed before the rest is done."""
-        with readers(self.corpus.lines[0], self.options, self.ray, self.workers, self.progress) as crew:
+        with crew_for(self.corpus.lines[0], self.options, self.ray, self.workers, self.progress) as crew:
             survey = Survey(crew, self.corpus, self.options, self.progress)
             provenance, manifest = survey.provenance, {}
             if self.folder:
                 identity = provenance.settings | self.settings.as_json(), provenance.fingerprints
                 manifest = claim.enter_context(ANALYSIS.claimed(self.folder, *identity))
-                if manifest.get("complete") is True:
-                    with suppress(SithError):  # A damaged one is made again.
-                        return load(self.folder)
+                if manifest.get("complete") is True and (stored := self._stored(self.folder)):
+                    return stored
+                provenance = with_upgrades(provenance, manifest)
             brief, planned = survey.plan(self.settings)
             spans = [portion.span for portion in planned]
             if self.folder:
                 lines = len(self.corpus.lines) + len(self.corpus.skipped)
-                write_manifest(self.folder, starting_manifest(manifest, provenance, lines))
+                if manifest.get("complete") is not True:  # What can still be read of it stays so meanwhile.
+                    write_manifest(self.folder, starting_manifest(manifest, provenance, lines))
                 FolderShelf(self.folder).clear(but=spans)
             survey.fill(shelf, brief, planned)
             return provenance, spans
@@ -68,6 +81,7 @@ class _Run:
             ANALYSIS.check_destination(
                 folder, self.corpus.settings | settings.as_json(), self.corpus.fingerprints
             )
+            check_free(folder)
         shelf = FolderShelf(folder) if folder else TemporaryShelf()
         with ExitStack() as claim:
             outcome = self._measure(shelf, claim)
@@ -199,13 +213,16 @@ def capture(
     _check_output(corpus, options)
     announce("Loading the model", progress)
     by_line: dict[int, States] = {}
-    with open_reader(corpus.lines[0], options) as reader:
-        survey = Survey(OwnHands(reader), corpus, options, progress)
+    with open_worker(corpus.lines[0], options) as worker:
+        survey = Survey(LocalCrew(worker), corpus, options, progress)
         entries = survey.skipped(None)
         lines = [line for line in corpus.lines if line.number not in entries]
         with progress_bar("Capturing", {line.number: len(line.text) for line in lines}, progress) as done:
-            for batch in reader.observe(lines):
+            for batch in worker.observe(lines):
                 for number, observed in batch.items():
-                    by_line[number], entries[number] = observed.states, observed.entry
+                    entries[number] = observed.entry
+                    if observed.states is not None:
+                        by_line[number] = observed.states
                     done(number)
+    check_faults({}, too_large_among(entries), len(lines))
     return CapturedStates([by_line[number] for number in sorted(by_line)], survey.provenance, entries)

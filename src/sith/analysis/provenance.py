@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sith.states import States
 
-UNMEASURED = ("blank", "malformed", "not_finite")
+UNMEASURED = ("blank", "malformed", "not_finite", "too_large")
 STATUSES = ("ok", *UNMEASURED, "source_cut", "output_cut", "both_cut")
 
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sith.analysis.settings import Settings
-from sith.errors import SithError
 from sith.geometry.points import lengths, unit_length
-from sith.limits import MOST_TSNE_POINTS
 from sith.states import STACKS, States, depths_of
 from sith.views import Depths, Level, levels_of
 
@@ -56,18 +54,13 @@ def token_cap(depths: Depths, max_points: int) -> int | None:
     return max(max_points // len(levels_of(depths)), _FEWEST_CAPPED_TOKENS) if max_points else None
 
 
-def check_plane(line: int, tokens: Mapping[str, int], depths: Depths, settings: Settings) -> None:
-    """`tokens` is by stack, before any cap."""
+def plane_points(tokens: Mapping[str, int], depths: Depths, settings: Settings) -> int:
+    """Of a text's largest t-SNE problem, if it has any. `tokens` is by stack, before any cap."""
     if "tsne" not in settings.space:
-        return
+        return 0
     cap = token_cap(depths, settings.max_points) or max(tokens.values())
     sizes = [min(tokens.get(level.stack, 0), cap) for level in levels_of(depths)]
-    points = sum(sizes) if settings.scope == "sentence" else 2 * max(sizes)
-    if points > MOST_TSNE_POINTS:
-        raise SithError(
-            f"Line {line} gives t-SNE {points:,} points or more, and it takes at most {MOST_TSNE_POINTS:,}. "
-            "Give a smaller --max-points, or --space full."
-        )
+    return sum(sizes) if settings.scope == "sentence" else 2 * max(sizes)
 
 
 def _tokens(states: States, stack: str, key: int, settings: Settings) -> Tokens:

@@ -13,6 +13,7 @@ from sith.views import Level
 
 NO_PARTNER = 0
 
+_LAYOUT = 1  # Entry's fields and MEASURES are stored by their place, so a change to either needs a new one.
 _GROUPS = ("sentences", "values", "moments", "pictures")
 
 
@@ -31,7 +32,7 @@ class Shard:
 
     def encoded(self) -> bytes:
         """A NumPy archive of plain arrays, which needs no unpickling."""
-        facts = {"depths": self.depths, "entries": self.entries, "broken": self.broken}
+        facts = {"layout": _LAYOUT, "depths": self.depths, "entries": self.entries, "broken": self.broken}
         arrays: dict[str, Any] = {
             f"{group} {name}": array for group in _GROUPS for name, array in getattr(self, group).items()
         }
@@ -41,10 +42,12 @@ class Shard:
 
 
 def decoded(content: bytes) -> Shard | None:
-    """None if it is damaged, which the archive's checksums tell."""
+    """None if a newer SITH wrote it, or it is damaged, which the archive's checksums tell."""
     try:
         with np.load(io.BytesIO(content)) as archive:
             facts = json.loads(archive["facts"].tobytes())
+            if facts["layout"] != _LAYOUT:
+                return None
             groups: dict[str, dict[str, np.ndarray]] = {group: {} for group in _GROUPS}
             for group, _, name in (member.partition(" ") for member in archive if member != "facts"):
                 groups[group][name] = archive[f"{group} {name}"]

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sith.analysis.assembling import assemble
+from sith.analysis.assembling import assemble, versions
 from sith.analysis.ledger import Ledger
 from sith.analysis.provenance import Provenance
 from sith.analysis.settings import stored_settings
@@ -16,7 +17,7 @@ from sith.errors import SithError
 from sith.files import remove_unfinished, write_atomically
 from sith.spool import Spool
 from sith.tables import LazyTables
-from sith.wording import counted
+from sith.wording import counted, listed
 
 Span = tuple[int, int]  # a shard's first and last line
 
@@ -68,7 +69,19 @@ class FolderShelf:
 def starting_manifest(manifest: Mapping[str, Any], provenance: Provenance, lines: int) -> dict[str, Any]:
     """With all that `partial_result` needs beside the shards."""
     known = {"cut_from": provenance.cut_from, "warnings": provenance.warnings, "counts": {"lines": lines}}
-    return {**manifest, **known, "complete": False}
+    return {"versions": versions(), **manifest, **known, "complete": False}
+
+
+def with_upgrades(provenance: Provenance, stored: Mapping[str, Any]) -> Provenance:
+    """Refusing would throw a long run away, and most upgrades change no value."""
+    now = versions()
+    before = [
+        f"{name} {old}" for name, old in stored.get("versions", {}).items() if now.get(name, old) != old
+    ]
+    if not before or stored.get("complete"):
+        return provenance
+    warning = f"This run was begun with {listed(before)}, and carried on with other versions."
+    return replace(provenance, warnings=[*provenance.warnings, warning])
 
 
 def partial_result(folder: Path, stored: Mapping[str, Any]) -> tuple[dict[str, Any], LazyTables]:
@@ -81,7 +94,7 @@ def partial_result(folder: Path, stored: Mapping[str, Any]) -> tuple[dict[str, A
             break
     else:
         raise SithError(
-            f"The run in {folder} was cut off, and has saved nothing to open. Run the same command again."
+            f"The run in {folder} was cut off, and has no shard to open. Run the same command again."
         )
     settings = stored_settings(stored["settings"], folder)
     provenance = Provenance(

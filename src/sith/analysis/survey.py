@@ -1,26 +1,25 @@
-"""A crew of readers and a corpus: what is known before any line is measured, and then the shards."""
+"""A crew of workers and a corpus: what is known before any line is measured, and then the shards."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from sith.analysis.measurer import check_finite
+from sith.analysis.faults import Faults
 from sith.analysis.portions import Portion, measuring_bar, portions
 from sith.analysis.provenance import Entry, Provenance
-from sith.analysis.reading import Brief, Reader
 from sith.analysis.sampling import as_candidates, choose
 from sith.analysis.sentence import text_key
 from sith.analysis.settings import Settings
 from sith.analysis.shard import Shard, decoded
 from sith.analysis.shelf import FolderShelf, Span, TemporaryShelf
+from sith.analysis.worker import Brief, Worker
 from sith.corpus.aligning import Corpus, Line
 from sith.crew import Crew
 from sith.errors import SithError
 from sith.lineage import cut_from
 from sith.models.options import ModelOptions
 from sith.rendering.progress import progress_bar, tell
-from sith.views import Level
 from sith.wording import counted
 
 _CHARACTERS_CHECKED_AT_ONCE = 500_000
@@ -44,7 +43,7 @@ def _in_chunks(lines: Sequence[Line]) -> Iterator[list[Line]]:
 class Survey:
     def __init__(self, crew: Crew, corpus: Corpus, options: ModelOptions, progress: bool) -> None:
         self._crew, self._corpus, self._progress = crew, corpus, progress
-        ((_, self._model),) = crew.map(Reader.describe, [None])
+        ((_, self._model),) = crew.map(Worker.describe, [None])
         asked = {"generate": options.generate, "batch_size": options.batch_size}
         self.provenance = Provenance(
             settings=self._model.settings
@@ -61,7 +60,7 @@ class Survey:
         corpus, refusals = self._corpus, dict[int, str]()
         with progress_bar("Checking", [0] * len(corpus.lines), self._progress) as done:
             for chunk, found in self._crew.map(
-                partial(Reader.refusals, settings=settings), _in_chunks(corpus.lines)
+                partial(Worker.refusals, settings=settings), _in_chunks(corpus.lines)
             ):
                 refusals |= found
                 for _ in chunk:
@@ -89,10 +88,10 @@ class Survey:
     def fill(self, shelf: Shelf, brief: Brief, planned: Sequence[Portion]) -> None:
         """Measure the portions that the shelf lacks."""
         total, waiting = sum(len(portion.lines) for portion in planned), {}
-        broken: dict[int, Level] = {}
+        faults = Faults(total)
         for portion in planned:
             if shard := shelf.get(portion.span):
-                broken |= shard.broken
+                faults.add(shard)
             else:
                 waiting[portion.span] = portion
         if not waiting:
@@ -105,12 +104,11 @@ class Survey:
             )
         jobs = (([*map(self._corpus.line, one.lines.tolist())], one.skipped) for one in waiting.values())
         with measuring_bar(candidates, self._progress) as done:
-            work = partial(Reader.measure, brief=brief, done=done if self._crew.is_here else None)
+            work = partial(Worker.measure, brief=brief, done=done if self._crew.is_here else None)
             for (lines, _), content in self._crew.map(work, jobs):
                 shard = decoded(content)
                 assert shard
-                broken |= shard.broken
-                check_finite(broken, total)
+                faults.add(shard)
                 shelf.put((lines[0].number, lines[-1].number), content)
                 for line in [] if self._crew.is_here else lines:
                     done(line.number)

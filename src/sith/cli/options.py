@@ -72,7 +72,7 @@ Ray = Annotated[
     option("ADDRESS", "Machines", "Work on Ray: local starts it here; auto or HOST:PORT joins one."),
 ]
 Workers = Annotated[
-    int | None, option("N", "Machines", "Cells trained at once. By default, one for each GPU, or else core.")
+    int | None, option("N", "Machines", "Cells trained at once. By default, one a core, or one a GPU in use.")
 ]
 
 Seed = Annotated[int, option("N", "Method", "Seeds every random choice.")]

@@ -2,17 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from importlib.metadata import version
 from typing import Any
 
 import ray
 
-from sith.cluster.sizing import Seats, seats_for
+from sith.cluster.sizing import Seat, seats_for
 from sith.crew import Job, Outcome
 from sith.errors import SithError, first_line
-from sith.rendering.progress import tell
+from sith.rendering.progress import announce, tell
 from sith.wording import counted
 
 Opener = Callable[[], AbstractContextManager[Any]]
@@ -24,7 +24,7 @@ _SECONDS_TO_WAIT_SILENTLY = 120
 _INSTALL = "Install the same sith-hull on every node."
 
 
-class _Hand:
+class _Actor:
     def __init__(self, opener: Opener, release: str, threads: int) -> None:
         os.environ.update(OMP_NUM_THREADS=str(threads), RAYON_NUM_THREADS=str(threads))
         self._opener, self._release, self._stack = opener, release, ExitStack()
@@ -57,25 +57,48 @@ def _outcome(reference: Any) -> Any:
         )
 
 
+def _nodes() -> dict[str, dict[str, float]]:
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+
 class RayCrew:
     is_here = False
 
-    def __init__(self, opener: Opener, seats: Seats, progress: bool) -> None:
-        self.seats, self._opener, self._progress = seats, opener, progress
+    def __init__(self, opener: Opener, seats: Sequence[Seat], progress: bool) -> None:
+        self.size, self._opener, self._progress = len(seats), opener, progress
+        self._vacant, self._first_nodes = list(seats), set(_nodes())
+        self._seats: dict[Any, Seat] = {}  # by actor
         self._idle: list[Any] = []
         self._joining: dict[Any, Any] = {}  # by the reference that says that it is ready
 
     def _hire(self) -> None:
-        hands: Any = ray.remote(
-            num_cpus=self.seats.cpus,
-            num_gpus=self.seats.gpus,
-            max_restarts=-1,
-            max_task_retries=_RETRIES,
-            scheduling_strategy="SPREAD",
-        )(_Hand)
-        for _ in range(self.seats.workers - len(self._idle) - len(self._joining)):
-            hand = hands.remote(self._opener, version("sith-hull"), max(self.seats.cpus, 1))
-            self._joining[hand.do.remote(None, None)] = hand
+        actors: Any = ray.remote(max_restarts=-1, max_task_retries=_RETRIES, scheduling_strategy="SPREAD")(
+            _Actor
+        )
+        # The largest go first, or small ones could leave them no node.
+        for seat in sorted(self._vacant, reverse=True):
+            placed = actors.options(num_cpus=seat.cpus, num_gpus=seat.gpus)
+            actor = placed.remote(self._opener, version("sith-hull"), max(seat.cpus, 1))
+            self._seats[actor], self._joining[actor.do.remote(None, None)] = seat, actor
+        self._vacant = []
+
+    def _stop(self, actors: Iterable[Any]) -> None:
+        for actor in actors:
+            ray.kill(actor)
+            self._vacant.append(self._seats.pop(actor))
+
+    def _on_silence(self, seconds: float, all_sent: bool, busy: bool) -> bool:
+        """Whether it did or said anything."""
+        lost = seconds > _SECONDS_TO_KEEP_IDLE and self._first_nodes - set(_nodes())
+        long = seconds > _SECONDS_TO_WAIT_SILENTLY
+        if all_sent and (lost or long) and (self._idle or self._joining):
+            self.dismiss()  # A worker whose node died may be waiting for their room.
+        elif long and (lost or not busy):
+            news = f"The cluster has lost {counted(len(lost), 'node')}" if lost else "No worker is ready yet"
+            tell(f"{news}. `ray status` says whether the work has room to go on.", self._progress)
+        else:
+            return False
+        return True
 
     def _welcome(self, reference: Any) -> None:
         self._idle.append(self._joining.pop(reference))
@@ -86,8 +109,7 @@ class RayCrew:
 
     def dismiss(self) -> None:
         """All that are not at a job."""
-        for hand in [*self._idle, *self._joining.values()]:
-            ray.kill(hand)
+        self._stop([*self._idle, *self._joining.values()])
         self._idle, self._joining = [], {}
 
     def attempts(
@@ -101,28 +123,23 @@ class RayCrew:
         try:
             while upcoming or running:
                 while upcoming and self._idle:
-                    hand = self._idle.pop()
-                    running[hand.do.remote(shared, upcoming[0])] = upcoming[0], hand
+                    actor = self._idle.pop()
+                    running[actor.do.remote(shared, upcoming[0])] = upcoming[0], actor
                     upcoming = next(waiting, None)
                 ended, _ = ray.wait([*running, *self._joining], timeout=_SECONDS_BETWEEN_LOOKS)
                 meanwhile()
                 silence = time.monotonic() - last_news
                 if ended and ended[0] in running:
-                    job, hand = running.pop(ended[0])
-                    self._idle.append(hand)
+                    job, actor = running.pop(ended[0])
+                    self._idle.append(actor)
                     yield job, _outcome(ended[0])
                 elif ended:
                     self._welcome(ended[0])
-                elif not upcoming and silence > _SECONDS_TO_KEEP_IDLE:
-                    self.dismiss()  # A worker whose node died may be waiting for their room.
-                elif not running and silence > _SECONDS_TO_WAIT_SILENTLY:
-                    tell("No worker is ready yet. `ray status` says if the cluster has room.", self._progress)
-                else:
+                elif not self._on_silence(silence, all_sent=not upcoming, busy=bool(running)):
                     continue
                 last_news = time.monotonic()
         finally:
-            for _, hand in running.values():
-                ray.kill(hand)
+            self._stop(actor for _, actor in running.values())
 
     def map(
         self, work: Callable[[Any, Job], Outcome], jobs: Iterable[Job]
@@ -136,15 +153,16 @@ class RayCrew:
 
 @contextmanager
 def hired(
-    opener: Opener, device: Any, workers: int | None, per_core: bool, progress: bool
+    opener: Opener, device: Any, workers: int | None, bytes_for_a_core: int | None, progress: bool
 ) -> Iterator[RayCrew]:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    crew = RayCrew(opener, seats_for(nodes, device, workers, per_core), progress)
-    each = counted(crew.seats.gpus, "GPU") if crew.seats.gpus else counted(crew.seats.cpus, "core")
-    tell(
-        f"Ray has {counted(len(nodes), 'node')}: {counted(crew.seats.workers, 'worker')} of {each} ...",
-        progress,
+    nodes = list(_nodes().values())
+    seats = seats_for(nodes, device, workers, bytes_for_a_core)
+    gpus, cpus = sum(seat.gpus for seat in seats), sum(seat.cpus for seat in seats)
+    means = counted(gpus, "GPU") if gpus else counted(cpus, "core")
+    announce(
+        f"Starting {counted(len(seats), 'worker')} on {means} of {counted(len(nodes), 'node')}", progress
     )
+    crew = RayCrew(opener, seats, progress)
     try:
         yield crew
     finally:

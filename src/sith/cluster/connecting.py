@@ -99,7 +99,13 @@ def connected(address: str) -> Iterator[None]:
     options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
     with ExitStack() as stack:
         if address == LOCAL:
-            stack.enter_context(on_loopback())
+            try:
+                stack.enter_context(on_loopback())
+            except (ImportError, AttributeError):  # It leans on names that are private to Ray.
+                raise SithError(
+                    f"SITH cannot keep Ray {ray.__version__} on loopback. Install Ray 2.61, or start a "
+                    "cluster yourself and give its address."
+                ) from None
             options |= {"num_cpus": usable_cores(), "include_dashboard": False}
         stack.callback(ray.shutdown)
         try:

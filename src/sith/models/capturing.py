@@ -54,8 +54,8 @@ class Capturer(Preparation):
                 raise
         return None
 
-    def capture(self, lines: Sequence[Line]) -> Iterator[dict[int, Captured]]:
-        """By line number, a batch at a time, longest texts first. All the lines must be readable."""
+    def capture(self, lines: Sequence[Line]) -> Iterator[dict[int, Captured | None]]:
+        """By line number, a batch at a time, longest texts first. A line too large for memory gets None."""
         requests = self.encode(lines)[0] if lines else {}
         deepest, waiting = max(self.stacks.values(), key=lambda stack: stack.depth), list(lines)
         while waiting:
@@ -64,8 +64,12 @@ class Capturer(Preparation):
             for indices in batches(lengths, budget, self.options.batch_size, self.runner.needs_equal_lengths):
                 batch = [waiting[index] for index in indices]
                 responses = self._responses([requests[line.number] for line in batch])
+                if responses is None and len(batch) == 1:
+                    del requests[batch[0].number]
+                    yield {batch[0].number: None}
+                    continue
                 if responses is None:
-                    self._halve(batch, lengths[indices[0]])
+                    self._tokens_that_fit = len(batch) // 2 * lengths[indices[0]]
                     break
                 yield {
                     line.number: self._captured(line, requests.pop(line.number), response)
@@ -73,20 +77,19 @@ class Capturer(Preparation):
                 }
             waiting = [line for line in waiting if line.number in requests]
 
-    def _halve(self, batch: Sequence[Line], longest: int) -> None:
-        if len(batch) == 1:
-            raise SithError(
-                f"Memory ran out on line {batch[0].number} alone. Shorten "
-                "it, or give --dtype bfloat16 or a larger --device."
-            )
-        self._tokens_that_fit = len(batch) // 2 * longest
-
 
 @contextmanager
 def open_capturer(first: Line, options: ModelOptions) -> Iterator[Capturer]:
     """On the way out, a model that the user passed in is as it was before."""
-    with quietly():
-        loaded = load_model(options)
+    try:
+        with quietly():
+            loaded = load_model(options)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise SithError(
+            "The model does not fit in memory. Give --dtype bfloat16, or spread it with --device auto."
+        ) from None
     with for_inference(loaded.network):
         with quietly():
             capturer = Capturer(loaded, first, options)

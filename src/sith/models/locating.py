@@ -9,7 +9,7 @@ from typing import Any
 import huggingface_hub as hub
 from huggingface_hub.errors import HFValidationError
 
-from sith.errors import SithError, first_line
+from sith.errors import SithError, first_line, is_out_of_memory
 
 _MERGE_ADAPTER = (
     "Merge it into its base model with peft's merge_and_unload(), save that, and give the new folder."
@@ -36,9 +36,9 @@ class Location:
             return loader.from_pretrained(
                 str(self.copy or self.name), local_files_only=self.offline, **options
             )
-        except MemoryError:
-            raise
         except Exception as error:
+            if is_out_of_memory(error):
+                raise
             if "trust_remote_code" in str(error):
                 raise SithError(
                     f"{self.name} needs to run code of its own. Read that code, and if you trust it, add "

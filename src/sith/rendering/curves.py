@@ -128,7 +128,7 @@ def method_note(manifest: Mapping[str, Any], bands: bool = True) -> str:
     )
     return (
         f"Means of {counted(counts['measured'], 'sentence')}{f' in {model}' if model else ''}"
-        f"{', with 95% bands' * bands}.{capped}"
+        f"{', with 95% bands' * bands}.{capped}{' The run is partial.' * (not manifest['complete'])}"
     )
 
 

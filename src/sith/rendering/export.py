@@ -2,56 +2,34 @@
 
 import json
 import os
-import re
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-import vl_convert
 from altair.utils.schemapi import debug_mode
 
 from sith.errors import SithError
-from sith.files import remove_unfinished, write_atomically
+from sith.files import write_atomically
+from sith.processes import helper
 from sith.rendering.html import page_html
 from sith.rendering.page import Page
+from sith.rendering.press import MARK, images
 from sith.rendering.style import Chart
 
 REPORT = "report.html"
 IMAGE_SUFFIXES = (".svg", ".pdf", ".png")
 
-_PNG_SCALE = 2
-_PNG_HEADER = 33  # bytes, after which any chunk may stand
-# Every file has this near its start or its end, so that SITH can tell its own from the user's.
-_MARK, _MARK_WITHIN = b"Drawn by SITH (sith-hull)", 400
-_EMOJI = re.compile(
-    "[\u200d\u203c\u2049\u20e3\u2139\u2194-\u21aa\u2300-\u2bff"
-    "\u3030\u303d\u3297\u3299\ufe0f\U0001f000-\U0001faff\U000e0020-\U000fffff]"
-)
+_MARK_WITHIN = 400  # bytes of a file's start or end
+_FEWEST_FOR_A_HELPER = 5  # charts, below which starting it takes longer than it saves
 
 
-def _pdf(svg: str) -> bytes:
-    try:
-        return vl_convert.svg_to_pdf(svg)
-    except RuntimeError:  # A font of colour bitmaps cannot be embedded, so emoji are spelled out instead.
-        return vl_convert.svg_to_pdf(_EMOJI.sub(lambda found: f"U+{ord(found[0]):04X}", svg))
+def _specification(chart: Chart) -> str:
+    return json.dumps(chart.to_dict(validate=False))
 
 
-def _image(svg: str, suffix: str) -> bytes:
-    if suffix == ".svg":
-        return svg.encode() + b"<!-- " + _MARK + b" -->\n"
-    if suffix == ".pdf":
-        return _pdf(svg) + b"\n%" + _MARK + b"\n%%EOF\n"
-    png, chunk = vl_convert.svg_to_png(svg, scale=_PNG_SCALE), b"tEXtSoftware\0" + _MARK
-    framed = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
-    return png[:_PNG_HEADER] + framed + png[_PNG_HEADER:]
-
-
-def save_chart(chart: Chart, paths: list[Path]) -> None:
-    # Laying a chart out is the slow part, so the other two formats are made from the SVG.
-    svg = vl_convert.vegalite_to_svg(json.dumps(chart.to_dict(validate=False)), allowed_base_urls=[])
-    for path in paths:
-        write_atomically(path, _image(svg, path.suffix.lower()))
+def save_chart(chart: Chart, path: Path) -> None:
+    write_atomically(path, *images(_specification(chart), [path.suffix.lower()]))
 
 
 def check_replaceable(path: Path) -> None:
@@ -61,7 +39,7 @@ def check_replaceable(path: Path) -> None:
         content = path.read_bytes() if path.is_file() else b""
     except OSError as error:
         raise SithError(f"Cannot read {path}: {error.strerror}. Give another --out.") from None
-    if _MARK not in content[:_MARK_WITHIN] + content[-_MARK_WITHIN:]:
+    if MARK not in content[:_MARK_WITHIN] + content[-_MARK_WITHIN:]:
         raise SithError(f"{path} exists, and SITH did not make it. Move it away, or give another --out.")
 
 
@@ -70,18 +48,23 @@ def save_page(page: Page, path: Path) -> None:
     write_atomically(path, page_html(page).encode(errors="replace"))
 
 
-def save_figures(folder: Path, charts: Mapping[str, Chart]) -> None:
-    files = {name: [folder / "figures" / f"{name}{suffix}" for suffix in IMAGE_SUFFIXES] for name in charts}
+@contextmanager
+def _saving_figures(folder: Path, charts: Mapping[str, Chart]) -> Iterator[None]:
+    """vl-convert holds the GIL, so another process prints the charts while this one makes the next thing."""
+    files = {name: [folder / f"{name}{suffix}" for suffix in IMAGE_SUFFIXES] for name in charts}
     for path in chain(*files.values()):
         check_replaceable(path)
-    with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing it.
+    with helper(wanted=len(files) >= _FEWEST_FOR_A_HELPER) as start:
+        with debug_mode(False):  # Checking every piece against Vega-Lite's schema takes longer than drawing.
+            printed = {name: start(images, _specification(charts[name]), IMAGE_SUFFIXES) for name in files}
+        yield
         for name, paths in files.items():
-            save_chart(charts[name], paths)
+            for path, content in zip(paths, printed[name](), strict=True):
+                write_atomically(path, content)
 
 
 def save_report(folder: Path, page: Page, charts: Mapping[str, Chart] | None = None) -> None:
-    """With `charts` as its figures, or else the page's own."""
+    """With `charts`, or else the page's own, in the folder `figures`."""
     check_replaceable(folder / REPORT)
-    remove_unfinished(folder / "figures")
-    save_figures(folder, page.charts if charts is None else charts)
-    save_page(page, folder / REPORT)
+    with _saving_figures(folder / "figures", page.charts if charts is None else charts):
+        save_page(page, folder / REPORT)

@@ -9,7 +9,7 @@ from sith.files import write_table
 from sith.rendering.progress import tell
 from sith.study.cells import MODELS, TABLE, Cell, Scores, grid_table, write_scores
 from sith.study.jobs import Job
-from sith.study.workers import Workforce, relative_cost, run_jobs
+from sith.study.workers import Trainers, relative_cost, run_jobs
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
 
@@ -32,7 +32,7 @@ class Filler:
     folder: Path
     text: ParallelText
     plan: Plan  # of every cell, but for its depth and seed
-    workers: Workforce
+    workers: Trainers
     progress: bool
 
     def fill(self, cells: Sequence[Cell], scores: dict[Cell, Scores]) -> dict[Cell, str]:

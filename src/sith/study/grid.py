@@ -11,14 +11,14 @@ import pandas as pd
 from sith.cluster.connecting import check_options
 from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
-from sith.folders import Folder, as_path, write_manifest
+from sith.folders import Folder, as_path, check_free, write_manifest
 from sith.ranges import Layers, layer_counts
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
-from sith.study.choice import choose
+from sith.study.choice import Choice, choose
 from sith.study.filling import Filler, shared_epochs
-from sith.study.workers import Workforce, workforce
+from sith.study.workers import Trainers, trainers_for
 from sith.training.plan import Depth, Plan, depth_name, make_plan
 from sith.training.presets import DEFAULT_PRESET
 from sith.training.text import ParallelText, Sides, read_parallel_text
@@ -64,6 +64,19 @@ def _failure_notes(failures: dict[Cell, str]) -> list[str]:
     ]
 
 
+def verdict(choice: Choice, scores: dict[Cell, Scores]) -> dict[str, Any]:
+    """The manifest's keys that follow from the cells."""
+    notes = scores[min(scores)].notes
+    return {
+        "best": depth_name(choice.best),
+        "chosen": depth_name(choice.chosen),
+        "bleu_signature": notes["bleu_signature"],
+        "chrf_signature": notes["chrf_signature"],
+        "findings": choice.findings,
+        "warnings": notes["warnings"] + choice.warnings,
+    }
+
+
 def _conclude(
     folder: Path,
     manifest: dict[str, Any],
@@ -73,17 +86,13 @@ def _conclude(
 ) -> Grid:
     from sith.rendering.export import save_report
 
-    choice, notes = choose(scores), scores[min(scores)].notes
+    choice = choose(scores)
+    manifest |= verdict(choice, scores)
     manifest.update(
         complete=not failures,
         counts=text.counts(),
-        best=depth_name(choice.best),
-        chosen=depth_name(choice.chosen),
         failed=[cell.name for cell in sorted(failures)],
-        bleu_signature=notes["bleu_signature"],
-        chrf_signature=notes["chrf_signature"],
-        findings=choice.findings,
-        warnings=text.warnings + notes["warnings"] + choice.warnings + _failure_notes(failures),
+        warnings=text.warnings + manifest["warnings"] + _failure_notes(failures),
     )
     write_manifest(folder, manifest)
     result = Grid(
@@ -101,13 +110,13 @@ def _conclude(
 
 
 def run_grid(
-    folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: Workforce, progress: bool
+    folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: Trainers, progress: bool
 ) -> Grid:
     filler = Filler(folder, text, plan, workers, progress)
     with GRID.claimed(folder, *grid_identity(text, plan)) as manifest:
         scores = read_scores(folder)
         if missing := set(cells) - set(scores):
-            write_manifest(folder, manifest | {"complete": False})
+            write_manifest(folder, manifest | {"complete": False, "failed": [], "counts": text.counts()})
             done = len(cells) - len(missing)
             announce(
                 f"Filling {counted(len(missing), 'cell')}{f' ({done} done before)' if done else ''}", progress
@@ -170,5 +179,6 @@ def grid(
     for warning in text.warnings:
         tell(f"Warning: {warning}", progress)
     GRID.check_destination(folder, *grid_identity(text, plan))
-    with workforce(ray, workers, plan.device, progress) as hands:
-        return run_grid(folder, text, plan, cells, hands, progress)
+    check_free(folder)
+    with trainers_for(ray, workers, plan.device, progress) as trainers:
+        return run_grid(folder, text, plan, cells, trainers, progress)

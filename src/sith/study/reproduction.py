@@ -21,7 +21,7 @@ from sith.study.grid import grid_identity, run_grid
 from sith.study.paper import PAIRS
 from sith.study.readings import Analyst
 from sith.study.schedule import PairWork, expected_seconds
-from sith.study.workers import Workforce, default_workers, run_jobs, workforce
+from sith.study.workers import Trainers, default_workers, run_jobs, trainers_for
 from sith.training.plan import make_plan
 from sith.training.presets import DEFAULT_PRESET
 from sith.wording import bulleted, duration
@@ -74,7 +74,7 @@ def _grids_of(work: PairWork) -> dict[Path, tuple[dict[str, Any], dict[str, str]
     return {folder: grid_identity(work.text, plan) for folder, plan in grids.items()}
 
 
-def _train_first(works: Sequence[PairWork], workers: Workforce, progress: bool) -> None:
+def _train_first(works: Sequence[PairWork], workers: Trainers, progress: bool) -> None:
     """All pairs' at once, which keeps more cores busy than a pair at a time."""
     with ExitStack() as claims:
         for work in works:
@@ -90,7 +90,7 @@ def _train_first(works: Sequence[PairWork], workers: Workforce, progress: bool) 
                 )
 
 
-def _study(work: PairWork, workers: Workforce, progress: bool) -> PairStudy:
+def _study(work: PairWork, workers: Trainers, progress: bool) -> PairStudy:
     readings = Analyst(work.folder, work.analysed.folder, work.texts, work.analysed.plan, progress).readings()
     if not work.has_grid:
         return PairStudy(readings, None)
@@ -172,14 +172,14 @@ def reproduce(
     default_workers(plan.device)  # It checks the device, which the analyses use on this machine.
 
     with (
-        workforce(ray, workers, plan.device, progress) as hands,
+        trainers_for(ray, workers, plan.device, progress) as trainers,
         REPRODUCTION.claimed(folder, settings, {}) as manifest,
     ):
         if progress:
             announce("Timing this machine", progress)
-            wait = duration(expected_seconds(works, hands.size))
+            wait = duration(expected_seconds(works, trainers.size))
             tell(f"Expected time: {wait}. You can stop at any moment; the same command carries on.", progress)
         write_manifest(folder, manifest | {"complete": False})
-        _train_first(works, hands, progress)
-        studies = {work.folder.name: _study(work, hands, progress) for work in works}
+        _train_first(works, trainers, progress)
+        studies = {work.folder.name: _study(work, trainers, progress) for work in works}
         return _conclude(folder, manifest, studies, warnings)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sith.errors import SithError
+from sith.errors import SithError, first_line
 from sith.files import write_atomically
 from sith.folders import MANIFEST
 from sith.study.cells import Scores
@@ -29,16 +29,18 @@ def _files(folder: Path) -> Files:
         ) from None
 
 
-def _run_there(_: object, luggage: tuple[Job, Files]) -> tuple[Scores | None, Files, set[str]]:
-    """With the files that changed, and the names of those that went."""
+def _run_there(_: object, luggage: tuple[Job, Files]) -> tuple[Scores | Exception | None, Files, set[str]]:
+    """With the files that changed and the names of those that went, which count after an error too."""
     job, before = luggage
     with TemporaryDirectory(prefix="sith-") as scratch:
         for name, content in before.items():
             Path(scratch, name).write_bytes(content)
         try:
-            scores = run_job(replace(job, folder=Path(scratch)))
+            scores: Scores | Exception | None = run_job(replace(job, folder=Path(scratch)))
         except SithError as error:
-            raise SithError(str(error).replace(scratch, str(job.folder))) from None
+            scores = SithError(str(error).replace(scratch, str(job.folder)))
+        except Exception as error:  # As text, since not every error can be pickled.
+            scores = RuntimeError(first_line(error))
         after = _files(Path(scratch))
     changed = {name: content for name, content in after.items() if before.get(name) != content}
     return scores, changed, before.keys() - after.keys()

@@ -35,7 +35,7 @@ def default_workers(device: str | None) -> int:
     return max(1, min(usable_cores(), (free_memory() or 8 << 30) // _BYTES_FOR_A_WORKER))
 
 
-class Workforce(NamedTuple):
+class Trainers(NamedTuple):
     size: int
     # It takes the jobs, and a function to call while waiting.
     run: Callable[[Sequence[Job], Callable[[], None]], Outcomes]
@@ -47,25 +47,25 @@ def _here(workers: int, jobs: Sequence[Job], meanwhile: Callable[[], None]) -> O
 
 
 @contextmanager
-def workforce(
+def trainers_for(
     ray: str | None, workers: int | None, device: str | None, progress: bool
-) -> Iterator[Workforce]:
+) -> Iterator[Trainers]:
     if ray is None:
         room = default_workers(device)  # It checks the device too.
-        yield Workforce(workers or room, partial(_here, workers or room))
+        yield Trainers(workers or room, partial(_here, workers or room))
         return
     with connected(ray):
         from sith.cluster.actors import hired
 
-        with hired(nullcontext, device, workers, per_core=True, progress=progress) as crew:
-            yield Workforce(crew.seats.workers, partial(on_ray, crew))
+        with hired(nullcontext, device, workers, _BYTES_FOR_A_WORKER, progress) as crew:
+            yield Trainers(crew.size, partial(on_ray, crew))
 
 
 def epochs_done(model: Path) -> int:
     return len((TRAINING.manifest_in(model) or {}).get("history", []))
 
 
-def run_jobs(jobs: Sequence[Job], workers: Workforce, progress: bool) -> Outcomes:
+def run_jobs(jobs: Sequence[Job], workers: Trainers, progress: bool) -> Outcomes:
     """Progress goes by the epochs that the workers have saved, or by jobs if none needs training."""
     unsaved = {job.folder: list(range(epochs_done(job.folder), job.plan.preset.epochs)) for job in jobs}
     sizes = {

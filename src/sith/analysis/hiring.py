@@ -9,10 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from sith.analysis.reading import Reader, open_reader
+from sith.analysis.worker import Worker, open_worker
 from sith.cluster.connecting import connected
 from sith.corpus.aligning import Line
-from sith.crew import Crew, OwnHands
+from sith.crew import Crew, LocalCrew
 from sith.errors import SithError
 from sith.models.options import ModelOptions
 from sith.rendering.progress import announce
@@ -22,15 +22,15 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _open_on_worker(first: Line, options: ModelOptions, parcels: Mapping[str, "Parcel"]) -> Iterator[Reader]:
+def _open_on_worker(first: Line, options: ModelOptions, parcels: Mapping[str, "Parcel"]) -> Iterator[Worker]:
     with ExitStack() as stack:
         # The copies go as soon as they are loaded, since a worker is stopped without notice.
         with TemporaryDirectory(prefix="sith-") as scratch:
             copies = {name: Path(scratch, str(number)) for number, name in enumerate(parcels)}
             for name, parcel in parcels.items():
                 parcel.unpack(copies[name])
-            reader = stack.enter_context(open_reader(first, replace(options, copies=copies)))
-        yield reader
+            worker = stack.enter_context(open_worker(first, replace(options, copies=copies)))
+        yield worker
 
 
 def _folders(options: ModelOptions) -> dict[str, Path]:
@@ -50,13 +50,13 @@ def _folders(options: ModelOptions) -> dict[str, Path]:
 
 
 @contextmanager
-def readers(
+def crew_for(
     first: Line, options: ModelOptions, ray: str | None, workers: int | None, progress: bool
 ) -> Iterator[Crew]:
     if ray is None:
         announce("Loading the model", progress)
-        with open_reader(first, options) as reader:
-            yield OwnHands(reader)
+        with open_worker(first, options) as worker:
+            yield LocalCrew(worker)
         return
     folders = _folders(options)
     with connected(ray):
@@ -66,6 +66,6 @@ def readers(
         opener = partial(
             _open_on_worker, first, options, {name: packed(path) for name, path in folders.items()}
         )
-        with hired(opener, options.device, workers, per_core=False, progress=progress) as crew:
+        with hired(opener, options.device, workers, bytes_for_a_core=None, progress=progress) as crew:
             announce("Loading the model", progress)
             yield crew

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 from sith.analysis.measurer import Measurer, Observed
 from sith.analysis.provenance import Entry
 from sith.analysis.sampling import Chosen
-from sith.analysis.sentence import check_plane, text_key
+from sith.analysis.sentence import plane_points, text_key
 from sith.analysis.settings import Settings
 from sith.corpus.aligning import Line
 from sith.errors import SithError
-from sith.limits import MOST_TOKENS
+from sith.limits import MOST_TOKENS, MOST_TSNE_POINTS
 from sith.models.options import ModelOptions
 from sith.wording import listed
 
 if TYPE_CHECKING:
-    from sith.models.capturing import Capturer
+    from sith.models.capturing import Captured, Capturer
 
 _STATUS_BY_CUTS = {
     (False, False): "ok",
@@ -45,7 +45,7 @@ class Brief:
     fingerprints: dict[str, str]
 
 
-class Reader:
+class Worker:
     def __init__(self, capturer: "Capturer") -> None:
         self._capturer = capturer
         self._measurer: Measurer | None = None
@@ -69,20 +69,30 @@ class Reader:
                 )
             # A model with one stack is measured on its output, if it has one.
             if settings and (len(depths) == 2 or not (request.forced or self._capturer.options.generate)):
-                check_plane(line, {next(iter(depths)): sum(request.source.content)}, depths, settings)
+                points = plane_points({next(iter(depths)): sum(request.source.content)}, depths, settings)
+                if points > MOST_TSNE_POINTS:
+                    raise SithError(
+                        f"Line {line} gives t-SNE {points:,} points or more, and it takes at most "
+                        f"{MOST_TSNE_POINTS:,}. Give a smaller --max-points, or --space full."
+                    )
         return refusals
 
     def observe(self, lines: Sequence[Line], seed: int = 0) -> Iterator[dict[int, Observed]]:
         """By line number, a batch at a time."""
-        references = {line.number: line.reference for line in lines}
+        by_number = {line.number: line for line in lines}
+
+        def observed(line: Line, captured: "Captured | None") -> Observed:
+            text, key = str(line.text), text_key(line.text, seed)
+            if captured is None:
+                return Observed(None, Entry(text, "", "too_large"), key)
+            status = _STATUS_BY_CUTS[captured.source_cut, captured.output_cut]
+            counts = captured.content_tokens, captured.unknown_tokens
+            return Observed(
+                captured.states, Entry(text, captured.states.output, status, line.reference, *counts), key
+            )
+
         for batch in self._capturer.capture(lines):
-            observed = {}
-            for line, captured in batch.items():
-                states, status = captured.states, _STATUS_BY_CUTS[captured.source_cut, captured.output_cut]
-                counts = captured.content_tokens, captured.unknown_tokens
-                entry = Entry(states.text, states.output, status, references[line], *counts)
-                observed[line] = Observed(states, entry, text_key(states.text, seed))
-            yield observed
+            yield {number: observed(by_number[number], captured) for number, captured in batch.items()}
 
     def measure(
         self, job: tuple[Sequence[Line], dict[int, Entry]], brief: Brief, done: Callable[[int], None] | None
@@ -106,8 +116,8 @@ class Reader:
 
 
 @contextmanager
-def open_reader(first: Line, options: ModelOptions) -> Iterator[Reader]:
+def open_worker(first: Line, options: ModelOptions) -> Iterator[Worker]:
     from sith.models.capturing import open_capturer  # Torch takes seconds, so the quick checks come first.
 
     with open_capturer(first, options) as capturer:
-        yield Reader(capturer)
+        yield Worker(capturer)
