@@ -27,5 +27,5 @@ def test_a_model_too_large_for_one_device_gives_the_same_result(monkeypatch, tmp
 
 
 def test_other_commands_refuse_it():
-    with pytest.raises(sith.SithError, match="--device auto is for analyze alone"):
+    with pytest.raises(sith.SithError, match="--device auto is for analyze and capture alone"):
         sith.advise(SAMPLE, model=checkpoint("bert"), device="auto", progress=False)

@@ -66,7 +66,7 @@ def quietly() -> Iterator[None]:
 
 def usable_device(asked: Any) -> torch.device:
     if asked == "auto":
-        raise SithError("--device auto is for analyze alone. Leave it out, or name one device.")
+        raise SithError("--device auto is for analyze and capture alone. Leave it out, or name one device.")
     if asked is None:
         asked = "cuda" if torch.cuda.is_available() else "cpu"
     try:

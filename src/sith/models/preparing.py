@@ -1,35 +1,21 @@
 """Setting a model up for a corpus, and turning its lines into tokens."""
 
-import hashlib
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import torch
-
 from sith.corpus.aligning import Line
 from sith.corpus.chats import Chat
 from sith.errors import SithError, first_line
-from sith.execution import in_parallel
 from sith.models.chats import check_template, encode_chat
+from sith.models.fingerprints import config_fingerprint, weights_fingerprint
 from sith.models.loading import Loaded, quietly
 from sith.models.options import ModelOptions
 from sith.models.passes import Request, Runner
-from sith.models.spreading import weight_of
 from sith.models.stacks import Stack, find_stacks
 from sith.models.tasks import choose_task
 from sith.models.tokenizing import Codec, Tokens
-
-
-def _weights_fingerprint(network: Any) -> str:
-    def digest(name: str) -> bytes:
-        weight = weight_of(network, name)
-        return hashlib.sha256(
-            weight.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
-        ).digest()
-
-    return hashlib.sha256(b"".join(in_parallel(digest, dict(network.named_parameters())))).hexdigest()
 
 
 def _check_mode(loaded: Loaded, stacks: dict[str, Stack], line: Line, generate: int | None) -> None:
@@ -151,4 +137,8 @@ class Preparation:
         }
 
     def fingerprints(self) -> dict[str, str]:
-        return {"weights": _weights_fingerprint(self.loaded.network), "tokenizer": self.codec.fingerprint()}
+        return {
+            "weights": weights_fingerprint(self.loaded.network),
+            "config": config_fingerprint(self.loaded.network),
+            "tokenizer": self.codec.fingerprint(),
+        }
