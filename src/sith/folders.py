@@ -42,6 +42,12 @@ def _check_writable(path: Path) -> None:
         raise SithError(f"Cannot save to {path}: you may not write in {nearest}. Give another folder.")
 
 
+def _shown(setting: Any) -> str:
+    if isinstance(setting, list) and setting:
+        return "+".join(map(str, setting))
+    return "unset" if setting in (None, []) else repr(setting)
+
+
 def _lock(path: Path, remedy: str) -> BaseFileLock:
     try:
         path.mkdir(parents=True, exist_ok=True)
@@ -103,11 +109,12 @@ class FolderKind:
         changed = [
             f"other {name.replace('force_output', 'forced output').replace('_', ' ')}"
             for name, value in fingerprints.items()
-            if stored["fingerprints"].get(name) != value
+            # A folder may have no fingerprint of its model's config.
+            if stored["fingerprints"].get(name, value if name == "config" else None) != value
         ]
         for name, value in settings.items():
             if name not in self.not_identity and (before := stored["settings"].get(name)) != value:
-                changed.append(f"{name} {before!r} instead of {value!r}")
+                changed.append(f"{name} {_shown(before)} instead of {_shown(value)}")
         return changed
 
     def check_destination(

@@ -36,7 +36,7 @@ from sith.study.choice import choose
 from sith.study.grid import verdict
 from sith.study.pages import grid_page, reproduction_page, stored_depths
 from sith.study.reproduction import REPRODUCTION
-from sith.wording import bulleted, counted, listed, printable
+from sith.wording import PARTIAL, bulleted, counted, listed, printable
 
 _KINDS = {kind.kind: kind for kind in (ANALYSIS, ADVICE, PRUNING, GRID, REPRODUCTION)}
 _PAGE_SUFFIXES = (".html", ".htm")
@@ -101,9 +101,7 @@ def _stored(folder: Path) -> Result | Page:
     partial = not (manifest.get("complete") or manifest.get("failed"))
     if partial and kind is GRID and "counts" in manifest and (scores := read_scores(folder)):
         choice = choose(scores)
-        warning = (
-            f"This run is partial, with {counted(len(scores), 'cell')} done. The same command carries on."
-        )
+        warning = f"{PARTIAL}, with {counted(len(scores), 'cell')} done. The same command carries on."
         so_far = manifest | verdict(choice, scores)
         return grid_page(so_far | {"warnings": [warning, *so_far["warnings"]]}, choice.depths)
     if partial:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+PARTIAL = "This run is partial"  # It opens the first warning of such a run.
+
 _UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\\u2028\\u2029\\ud800-\\udfff\\ufffe\\uffff]")
 
 

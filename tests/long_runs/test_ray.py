@@ -142,10 +142,11 @@ class TestTwoNodes:
         done = here("analyze", "--model", checkpoint("bert"), "--generate", 0x7FFF, "--ray", cluster.address)
         assert_one_message(done, str(checkpoint("bert")))
 
-    def test_a_killed_worker_loses_nothing(self, cluster, mishap):
+    def test_a_killed_worker_loses_nothing(self, cluster, mishap, capsys):
         local()
         mishap(lambda busy: busy[0].send_signal(signal.SIGKILL))
-        assert_as_local(analysed(ray=cluster.address))
+        assert_as_local(analysed(ray=cluster.address, progress=True))
+        assert "A worker died" in capsys.readouterr().err
 
     def test_a_killed_node_loses_nothing(self, cluster, mishap):
         local()

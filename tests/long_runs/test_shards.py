@@ -106,6 +106,7 @@ def test_a_stopped_run_redoes_only_what_is_missing_or_damaged(small_parts, tmp_p
     with pytest.raises(sith.SithError, match="partial result cannot be saved"):
         partial.save(tmp_path / "copy")
     for change, words in (
+        (arguments("bert", hidden_act="relu"), "with other config"),
         ({"seed": 1}, "seed 0 instead of 1"),
         (arguments("bert", initializer_range=0.1), "weights"),
     ):
@@ -117,7 +118,7 @@ def test_a_stopped_run_redoes_only_what_is_missing_or_damaged(small_parts, tmp_p
     (tmp_path / "shards" / "5-8.npz").write_bytes(damaged)
     (tmp_path / "shards" / "notes.txt").write_text("mine")
     assert_same(whole, sith.analyze(SAMPLE[:20], **options | {"progress": True}), check_exact=True)
-    assert "Carrying on: 8 of 20 lines are done" in capsys.readouterr().err
+    assert "1 damaged shard again.\nCarrying on: 8 of 20 lines are done" in capsys.readouterr().err
     assert [path.name for path in (tmp_path / "shards").iterdir()] == ["notes.txt"]
 
     assert_same(whole, sith.analyze(SAMPLE[:20], **options | {"progress": True}), check_exact=True)

@@ -65,7 +65,7 @@ def test_killed_at_seeded_moments_or_out_of_room_it_ends_as_an_unbroken_run(
     for _ in range(kills):
         assert Run(arguments, log).stop_after_writes(out, moments.randint(1, 7))[0] == -signal.SIGKILL
     status, said = Run(arguments, log).stop_after_writes(out, 2, signal.SIGINT)
-    assert status == 130 and "Traceback" not in said, said
+    assert status == 130 and "Stopped." in said and "Traceback" not in said, said
 
     assert Run(arguments, log).finish()[0] == 0, log.read_text()
     assert outcome(out) == outcome(tmp_path / "unbroken") != {}

@@ -41,11 +41,13 @@ def portions(candidates: np.ndarray, skipped: Mapping[int, Entry]) -> list[Porti
 
 
 @contextmanager
-def measuring_bar(candidates: np.ndarray, progress: bool) -> Iterator[Callable[[int], None]]:
+def measuring_bar(
+    candidates: np.ndarray, progress: bool, at_once: int = 1
+) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each line that is done."""
     lines = np.ascontiguousarray(candidates["line"])
     with (
-        progress_bar("Measuring", candidates["size"].tolist(), progress) as done,
+        progress_bar("Measuring", candidates["size"].tolist(), progress, at_once=at_once) as done,
         on_first_compile(
             lambda: announce("Compiling the kernels, which happens once and takes up to a minute", progress)
         ),

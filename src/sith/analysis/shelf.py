@@ -17,7 +17,7 @@ from sith.errors import SithError
 from sith.files import remove_unfinished, write_atomically
 from sith.spool import Spool
 from sith.tables import LazyTables
-from sith.wording import counted, listed
+from sith.wording import PARTIAL, counted, listed
 
 Span = tuple[int, int]  # a shard's first and last line
 
@@ -32,6 +32,9 @@ class TemporaryShelf:
     def put(self, span: Span, content: bytes) -> None:
         self._places[span] = len(self._spool)
         self._spool.extend([content])
+
+    def spans(self) -> list[Span]:
+        return sorted(self._places)
 
     def get(self, span: Span) -> Shard | None:
         return decoded(self._spool[self._places[span]]) if span in self._places else None
@@ -104,8 +107,6 @@ def partial_result(folder: Path, stored: Mapping[str, Any]) -> tuple[dict[str, A
     done = manifest["counts"]["lines"]
     total = stored["counts"].get("lines", done)
     manifest["counts"] |= {"lines": total, "pending": total - done}
-    warning = (
-        f"This run is partial: {done:,} of {counted(total, 'line')} are done, and they may be unlike the "
-        "rest. The same command carries on."
-    )
+    state = ", and they may be unlike the rest" if done < total else ", but the tables are not saved"
+    warning = f"{PARTIAL}: {done:,} of {counted(total, 'line')} are done{state}. The same command carries on."
     return manifest | {"complete": False, "warnings": [warning, *manifest["warnings"]]}, tables

@@ -96,6 +96,8 @@ class Survey:
                 waiting[portion.span] = portion
         if not waiting:
             return
+        if damaged := waiting.keys() & shelf.spans():
+            tell(f"Measuring {counted(len(damaged), 'damaged shard')} again.", self._progress)
         candidates = np.concatenate([portion.candidates for portion in waiting.values()])
         if len(candidates) < total:
             tell(
@@ -103,7 +105,8 @@ class Survey:
                 self._progress,
             )
         jobs = (([*map(self._corpus.line, one.lines.tolist())], one.skipped) for one in waiting.values())
-        with measuring_bar(candidates, self._progress) as done:
+        at_once = 1 if self._crew.is_here else len(next(iter(waiting.values())).lines)
+        with measuring_bar(candidates, self._progress, at_once) as done:
             work = partial(Worker.measure, brief=brief, done=done if self._crew.is_here else None)
             for (lines, _), content in self._crew.map(work, jobs):
                 shard = decoded(content)

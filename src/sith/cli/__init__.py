@@ -16,6 +16,9 @@ from sith.cli.reproduce import reproduce
 from sith.cli.train import train
 from sith.wording import printable
 
+_INTERRUPTED = 130
+_CARRYING_ON = {"analyze", "prune", "train", "grid", "reproduce"}
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -49,5 +52,9 @@ def main() -> None:
     except sith.SithError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    except (KeyboardInterrupt, SystemExit) as stop:  # Typer turns most interrupts into this status.
+        if getattr(stop, "code", _INTERRUPTED) != _INTERRUPTED:
+            raise
+        if _CARRYING_ON & set(sys.argv[1:2]) and any(word.startswith("--out") for word in sys.argv):
+            print("\nStopped. The same command carries on from what is saved.", file=sys.stderr)
+        sys.exit(_INTERRUPTED)

@@ -25,36 +25,36 @@ _INSTALL = "Install the same sith-hull on every node."
 
 
 class _Actor:
-    def __init__(self, opener: Opener, release: str, threads: int) -> None:
+    def __init__(self, release: str, threads: int) -> None:
         os.environ.update(OMP_NUM_THREADS=str(threads), RAYON_NUM_THREADS=str(threads))
-        self._opener, self._release, self._stack = opener, release, ExitStack()
+        self._release, self._stack = release, ExitStack()
         self._tools: list[Any] = []
 
-    def do(self, work: Callable[[Any, Any], Any] | None, job: Any) -> Any:
-        """The tool is opened here, since a restarted actor is sent nothing but its job."""
+    def do(self, opener: Opener, work: Callable[[Any, Any], Any] | None, job: Any) -> tuple[Any, bool]:
+        """The outcome, and whether the tool had to be opened: a restarted actor is sent only its job."""
+        fresh = not self._tools
         try:
             if (own := version("sith-hull")) != self._release:
                 raise SithError(f"A Ray worker has SITH {own}, and this is {self._release}. {_INSTALL}")
-            self._tools = self._tools or [self._stack.enter_context(self._opener())]
-            return work and work(self._tools[0], job)
+            self._tools = self._tools or [self._stack.enter_context(opener())]
+            return work and work(self._tools[0], job), fresh
         except SithError as error:  # Raised, it would get Ray's traceback in its message.
-            return error
+            return error, fresh
 
 
-def _outcome(reference: Any) -> Any:
+def _outcome(reference: Any) -> tuple[Any, bool]:
     try:
         return ray.get(reference)
     except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError):
-        return SithError(
+        message = (
             f"A Ray worker died {_RETRIES + 1} times over one job, perhaps for want of memory. Give fewer "
             "--workers, and run the same command again."
         )
     except ray.exceptions.RayTaskError as error:
-        return error.cause
+        return error.cause, False
     except ray.exceptions.RayError as error:
-        return SithError(
-            f"Ray failed ({first_line(error)}). Check the cluster, and run the same command again."
-        )
+        message = f"Ray failed ({first_line(error)}). Check the cluster, and run the same command again."
+    return SithError(message), False
 
 
 def _nodes() -> dict[str, dict[str, float]]:
@@ -65,7 +65,7 @@ class RayCrew:
     is_here = False
 
     def __init__(self, opener: Opener, seats: Sequence[Seat], progress: bool) -> None:
-        self.size, self._opener, self._progress = len(seats), opener, progress
+        self.size, self._opener, self._progress = len(seats), ray.put(opener), progress
         self._vacant, self._first_nodes = list(seats), set(_nodes())
         self._seats: dict[Any, Seat] = {}  # by actor
         self._idle: list[Any] = []
@@ -78,8 +78,8 @@ class RayCrew:
         # The largest go first, or small ones could leave them no node.
         for seat in sorted(self._vacant, reverse=True):
             placed = actors.options(num_cpus=seat.cpus, num_gpus=seat.gpus)
-            actor = placed.remote(self._opener, version("sith-hull"), max(seat.cpus, 1))
-            self._seats[actor], self._joining[actor.do.remote(None, None)] = seat, actor
+            actor = placed.remote(version("sith-hull"), max(seat.cpus, 1))
+            self._seats[actor], self._joining[actor.do.remote(self._opener, None, None)] = seat, actor
         self._vacant = []
 
     def _stop(self, actors: Iterable[Any]) -> None:
@@ -102,7 +102,7 @@ class RayCrew:
 
     def _welcome(self, reference: Any) -> None:
         self._idle.append(self._joining.pop(reference))
-        if isinstance(error := _outcome(reference), SithError):
+        if isinstance(error := _outcome(reference)[0], SithError):
             raise error
         if error:
             raise SithError(f"A Ray worker could not start ({first_line(error)}). {_INSTALL}")
@@ -124,7 +124,7 @@ class RayCrew:
             while upcoming or running:
                 while upcoming and self._idle:
                     actor = self._idle.pop()
-                    running[actor.do.remote(shared, upcoming[0])] = upcoming[0], actor
+                    running[actor.do.remote(self._opener, shared, upcoming[0])] = upcoming[0], actor
                     upcoming = next(waiting, None)
                 ended, _ = ray.wait([*running, *self._joining], timeout=_SECONDS_BETWEEN_LOOKS)
                 meanwhile()
@@ -132,7 +132,9 @@ class RayCrew:
                 if ended and ended[0] in running:
                     job, actor = running.pop(ended[0])
                     self._idle.append(actor)
-                    yield job, _outcome(ended[0])
+                    outcome, restarted = _outcome(ended[0])
+                    tell("A worker died, and Ray started it again.", self._progress and restarted)
+                    yield job, outcome
                 elif ended:
                     self._welcome(ended[0])
                 elif not self._on_silence(silence, all_sent=not upcoming, busy=bool(running)):

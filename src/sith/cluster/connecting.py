@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from sith.execution import usable_cores
 LOCAL, AUTO = "local", "auto"
 
 _SECONDS_TO_ANSWER = 3
+_LONGEST_TMPDIR = 24  # Ray puts sockets far below it, and their paths are limited.
 # HTTP/2's greeting and an empty SETTINGS frame. Ray's head answers with such a frame, whose type is 4.
 _GREETING, _SETTINGS_FRAME = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0", b"\4"
 _REMEDY = "Give the HOST:PORT that `ray start --head` printed, or --ray local."
@@ -28,7 +30,7 @@ def _check_answers(address: str) -> None:
         if not (parts.hostname and parts.port) or parts.netloc != address:
             raise ValueError
     except ValueError:
-        raise SithError(f"--ray is {address!r}, which is no address. {_REMEDY}") from None
+        raise SithError(f"--ray is {address!r}, which is no address with a port. {_REMEDY}") from None
     try:
         with socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_ANSWER) as connection:
             # With TLS the greeting would be refused, so an open port has to do.
@@ -106,13 +108,21 @@ def connected(address: str) -> Iterator[None]:
                     f"SITH cannot keep Ray {ray.__version__} on loopback. Install Ray 2.61, or start a "
                     "cluster yourself and give its address."
                 ) from None
-            options |= {"num_cpus": usable_cores(), "include_dashboard": False}
+            short = None if len(gettempdir()) <= _LONGEST_TMPDIR else "/tmp"
+            logs = stack.enter_context(
+                TemporaryDirectory(prefix="sith-", dir=short, ignore_cleanup_errors=True)
+            )
+            options |= {"num_cpus": usable_cores(), "include_dashboard": False, "_temp_dir": logs}
         stack.callback(ray.shutdown)
         try:
             ray.init(_running_address() if address == AUTO else address, **options)
         except (OSError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+            if address == LOCAL:
+                raise SithError(
+                    f"Cannot start Ray ({first_line(error)}). Mend that, or leave out --ray."
+                ) from None
             raise SithError(
-                f"Cannot {'start' if address == LOCAL else 'join'} Ray ({first_line(error)}). Run SITH on "
-                "one of the cluster's nodes, with the same versions of Python and Ray."
+                f"Cannot join Ray ({first_line(error)}). Run SITH on one of the cluster's nodes, with the "
+                "same versions of Python and Ray."
             ) from None
         yield

@@ -133,7 +133,7 @@ def _copied(blocks: Iterator[bytes], name: str, encoding: str, most_line_bytes: 
     for block in blocks:
         if encoding.startswith("utf-8") and b"\0" in block:
             raise SithError(
-                f"{name} holds zero bytes, so it is binary or in an unmarked encoding. {_SAVE_AS_UTF8}"
+                f"{name} holds NUL bytes, so it is binary or in an unmarked encoding. {_SAVE_AS_UTF8}"
             )
         last_break = max(block.rfind(b"\n"), block.rfind(b"\r"))
         unbroken = len(block) - last_break - 1 + (unbroken if last_break < 0 else 0)
