@@ -51,7 +51,7 @@ def _meaningful(config: Any) -> Any:
 
 def config_fingerprint(network: Any) -> str:
     """Without what is at its default, so that a key which a new transformers adds changes nothing."""
-    defaults = {} if network.config.has_no_defaults_at_init else _meaningful(type(network.config)().to_dict())
+    defaults = _meaningful(network.config.default_config_fields())
     own = {
         key: value
         for key, value in _meaningful(network.config.to_dict()).items()
