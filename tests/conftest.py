@@ -1,16 +1,33 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
+import torch
 from hypothesis import settings
 
 from sith.cli import main
+from sith.rendering import export
 
 pytest.register_assert_rewrite("support")
 
 # Seeded, and without a deadline, since the first example compiles the kernels.
 settings.register_profile("sith", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.load_profile("sith")
+
+THREADS = torch.get_num_threads()
+
+
+@pytest.fixture(autouse=True)
+def threads_of_a_new_process():
+    """Other libraries change OpenMP's count, and float32 sums depend on it to the last bit."""
+    torch.set_num_threads(THREADS)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """A folder's figures take most of the time of saving it, and have tests of their own."""
+    monkeypatch.setattr(export, "_saving_figures", lambda *_: nullcontext())
 
 
 @pytest.fixture(scope="module")

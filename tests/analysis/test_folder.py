@@ -41,7 +41,7 @@ def stored(tmp_path):
 
 
 @pytest.mark.parametrize("space", [["tsne", "full"], "pca"])
-def test_a_saved_result_loads_unchanged(tmp_path, space):
+def test_a_saved_result_loads_unchanged(tmp_path, space, no_figures):
     result = measure(drifting(3, depths=(2, 1)), space=space)
     result.save(tmp_path / "new" / "run")
     loaded = sith.load(tmp_path / "new" / "run")
@@ -50,7 +50,7 @@ def test_a_saved_result_loads_unchanged(tmp_path, space):
         pd.testing.assert_frame_equal(loaded._tables[name], table, check_exact=True)
 
 
-def test_the_promised_files_and_columns(tmp_path):
+def test_the_promised_files_and_columns(tmp_path, no_figures):
     small().save(tmp_path)
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     assert (manifest["format"], manifest["complete"]) == (1, True)
@@ -98,7 +98,7 @@ def test_the_same_run_is_replaced_and_a_different_one_refused(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_other_text_is_refused_before_the_model_loads_and_other_weights_after(tmp_path):
+def test_other_text_is_refused_before_the_model_loads_and_other_weights_after(tmp_path, no_figures):
     sith.analyze(["A dog runs."], space="pca", out=tmp_path, **arguments("bert"))
     with pytest.raises(sith.SithError, match="other text"):
         sith.analyze(["A cat runs."], space="pca", out=tmp_path, model="./no/such/model")
@@ -113,7 +113,7 @@ def test_a_file_is_no_folder(tmp_path):
             small().save(out)
 
 
-def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, monkeypatch):
+def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, monkeypatch, no_figures):
     put_in_place = Draft.put_in_place
 
     def interrupted(draft):
@@ -140,7 +140,7 @@ def test_a_save_that_was_cut_off_is_recognised_and_can_be_repeated(tmp_path, mon
         sith.load(tmp_path)
 
 
-def test_added_columns_survive_loading_and_saving(tmp_path):
+def test_added_columns_survive_loading_and_saving(tmp_path, no_figures):
     result = small()
     result.sentences["genre"] = ["news", "poem"]
     result.save(tmp_path)

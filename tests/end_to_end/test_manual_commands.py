@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 import shlex
-from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +12,6 @@ from support.commands import REPRODUCE
 from support.models import save, tiny
 from support.parallel import toy_pairs, written
 from support.tokenizers import SAMPLE
-
-from sith.rendering import export
 
 ROOT = Path(__file__).parents[2]
 COMMANDS = {
@@ -71,9 +68,7 @@ def files(models, tmp_path):
 
 
 @pytest.mark.parametrize("page", COMMANDS)
-def test_the_commands_of_a_page_run(page, files, here, monkeypatch):
-    # Folders' figures take most of the time, and have tests of their own.
-    monkeypatch.setattr(export, "_saving_figures", lambda *_: nullcontext())
+def test_the_commands_of_a_page_run(page, files, here, no_figures):
     for command in [*map(str.split, BEFORE.get(page, [])), *COMMANDS[page]]:
         if command[0] == "reproduce":  # tests/study/test_reproduce.py runs this very command.
             assert command == REPRODUCE

@@ -119,15 +119,20 @@ class TestTwoNodes:
         threads[0].join(1)
         assert seen
 
-    def test_the_table_is_the_local_one_with_no_shared_disk(self, cluster, tmp_path, monkeypatch):
+    def test_with_no_shared_disk_a_killed_worker_loses_nothing(
+        self, cluster, mishap, tmp_path, monkeypatch, capsys
+    ):
+        local()
+        mishap(lambda busy: busy[0].send_signal(signal.SIGKILL))
         model, packed = shutil.copytree(checkpoint("bert"), tmp_path / "model"), parcels.packed
         monkeypatch.setattr(parcels, "_CHUNK_BYTES", 10_000)
         monkeypatch.setattr(parcels, "packed", lambda folder: (packed(folder), shutil.rmtree(folder))[0])
-        result = analysed(model=model, ray=cluster.address)
+        result = analysed(model=model, ray=cluster.address, progress=True)
         assert_as_local(result)
+        assert "A worker died" in capsys.readouterr().err
         assert result.manifest["settings"]["model"] == result.manifest["settings"]["tokenizer"] == str(model)
 
-    def test_a_grid_is_the_local_one_and_its_models_come_back(self, cluster, tmp_path):
+    def test_a_grid_is_the_local_one_and_its_models_come_back(self, cluster, tmp_path, no_figures):
         options = {"valid": VALID, "test": TEST, "epochs": 2, "decoder_layers": 1, "progress": False}
         grid = sith.grid(
             *TRAIN, out=tmp_path, encoder_layers="1-2", shared=True, ray=cluster.address, **options
@@ -141,12 +146,6 @@ class TestTwoNodes:
     def test_a_workers_error_comes_back_as_one_message(self, cluster, here):
         done = here("analyze", "--model", checkpoint("bert"), "--generate", 0x7FFF, "--ray", cluster.address)
         assert_one_message(done, str(checkpoint("bert")))
-
-    def test_a_killed_worker_loses_nothing(self, cluster, mishap, capsys):
-        local()
-        mishap(lambda busy: busy[0].send_signal(signal.SIGKILL))
-        assert_as_local(analysed(ray=cluster.address, progress=True))
-        assert "A worker died" in capsys.readouterr().err
 
     def test_a_killed_node_loses_nothing(self, cluster, mishap):
         local()

@@ -11,7 +11,8 @@ import sith
 SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
 
 
-def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path):
+def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypatch):
+    monkeypatch.setattr(sith.Result, "_figures", lambda _: {})  # Those of the analyses have their own tests.
     (tmp_path / "data" / "tok").mkdir(parents=True)
     for seed, (split, count) in enumerate(SPLITS.items()):
         written(tmp_path / "data" / "tok", f"{split}.lc.norm.tok", toy_pairs(count, seed))
