@@ -68,18 +68,19 @@ def summed_up(sentences, out):
 
 
 def seconds_to_open(page):
-    """Until every chart in view and the explorer are drawn: the median of three, each in a fresh browser."""
+    """Until the explorer works, and until every chart is drawn: medians of five, each in a fresh browser."""
     from playwright.sync_api import sync_playwright
 
     seconds = []
     with sync_playwright() as playwright:
-        for _ in range(3):
+        for _ in range(5):
             with playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser:
                 tab, start = browser.new_page(), time.perf_counter()
-                tab.goto(page.absolute().as_uri())
+                tab.goto(page.absolute().as_uri())  # It returns once the scripts have run.
+                usable = time.perf_counter() - start
                 tab.wait_for_selector("body[aria-busy=false]", state="attached")
-                seconds.append(time.perf_counter() - start)
-    return np.median(seconds)
+                seconds.append((usable, time.perf_counter() - start))
+    return np.median(seconds, axis=0)
 
 
 def page_costs(folder):
@@ -88,7 +89,7 @@ def page_costs(folder):
     return (
         f"{seconds:.0f} s, {memory:.2f} GB",
         f"{page.stat().st_size / 1e6:.2f}",
-        f"{seconds_to_open(page):.2f}",
+        *(f"{seconds:.1f}" for seconds in seconds_to_open(page)),
     )
 
 
@@ -100,7 +101,15 @@ def main():
     arguments = parser.parse_args()
     if arguments.only_into:
         return summed_up(arguments.sentences[0], arguments.only_into)
-    print_head("sentences", "summing up and saving", "folder, MB", "`sith report`", "page, MB", "opens in, s")
+    print_head(
+        "sentences",
+        "summing up and saving",
+        "folder, MB",
+        "`sith report`",
+        "page, MB",
+        "usable, s",
+        "all drawn, s",
+    )
     for count in arguments.sentences:
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch, "result")
