@@ -63,9 +63,10 @@ def test_unit_length_is_the_default_and_none_warns_of_growth():
         measure(grown, space="full").measures, measure(states, space="full").measures, atol=1e-5
     )
     assert any("longer with depth" in warning for warning in measure(grown, as_published=True).warnings)
-    # Without t-SNE, whose outliers differ between processors and get a warning of their own.
     assert measure(states, space="full", normalize="none").warnings == []
-    assert not any("longer with depth" in warning for warning in measure(states, as_published=True).warnings)
+    # t-SNE's outliers differ between processors, so their warning alone may come or not.
+    published = measure(states, as_published=True).warnings
+    assert [warning for warning in published if "a few sentences dominate" not in warning] == []
 
 
 def test_only_content_tokens_are_points_unless_all_are_asked_for():
