@@ -31,7 +31,7 @@ class _Actor:
         self._tools: list[Any] = []
 
     def do(self, opener: Opener, work: Callable[[Any, Any], Any] | None, job: Any) -> tuple[Any, bool]:
-        """The outcome, and whether the tool had to be opened: a restarted actor is sent only its job."""
+        """The outcome, and whether the tool had to be opened, as it must in an actor that Ray restarted."""
         fresh = not self._tools
         try:
             if (own := version("sith-hull")) != self._release:
