@@ -8,6 +8,7 @@ from support.parallel import made_up_scores
 import sith
 from sith.quality import bleu_counts, bleu_of, score_translations
 from sith.ranges import layer_counts
+from sith.rendering.grids import speed_chart
 from sith.study.choice import choose
 from sith.study.contrasts import DepthScores
 
@@ -55,6 +56,24 @@ def test_a_gap_within_the_spread_of_seeds_is_not_significant():
     choice = choose(grid_of({(1, 1): 29.5, (2, 2): [29, 30, 31]}))
     assert choice.chosen == (1, 1)
     assert "Seeds alone move validation BLEU by 1.00" in choice.findings[-1]
+
+
+def test_decoding_times_of_other_hardware_are_left_out():
+    scores = grid_of({(1, 1): 30, (1, 2): 25, (2, 2): [30.01] * 4})
+    for cell in scores:
+        if cell.seed:  # More cells than the first machine's, but fewer depths.
+            scores[cell].row.update(hardware="slow", decode_seconds=50)
+    choice = choose(scores)
+    assert choice.depths["decode_seconds"].tolist() == [1, 1, 1]
+    assert "100% of the decoding time" in choice.findings[1]
+    assert len(choice.warnings) == 1 and choice.warnings[0].endswith("only from the cells of cpu.")
+
+    scores[(1, 1), 0].row.update(hardware="third", dtype="bfloat16")
+    choice = choose(scores)
+    assert choice.findings[1].endswith("of the parameters.") and "precisions" in choice.warnings[1]
+    settings = {"preset": "small", "epochs": 1, "beams": 1, "shared_depths": []}
+    chart = speed_chart(choice.depths, {"settings": settings, "counts": {"test": 200}}).to_json()
+    assert "Left out: 1 depth " in chart and '"2+2"' in chart and '"1+1"' not in chart
 
 
 def test_the_bootstrap_is_paired_and_as_wide_as_theory_says():

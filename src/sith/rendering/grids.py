@@ -80,7 +80,7 @@ def speed_chart(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
     rows = depths.assign(
         name=[f"{row.encoder_layers}+{row.decoder_layers}" for row in depths.itertuples()],
         kind=[list(kinds)[0 if row.chosen else 2 if row.worse else 1] for row in depths.itertuples()],
-    )
+    ).dropna(subset="decode_seconds")
     scale = alt.Scale(zero=False, padding=20, nice=False)
     place = {
         "x": alt.X("decode_seconds:Q", title="seconds to translate the test text", scale=scale),
@@ -104,4 +104,6 @@ def speed_chart(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
         *_set_up(depths, manifest),
         "The line joins the depths (encoder+decoder) that no quicker one beats.",
     ]
+    if untimed := len(depths) - len(rows):
+        notes.append(f"Left out: {counted(untimed, 'depth')} timed on other hardware.")
     return finished(chart, "Quality against decoding time", notes)

@@ -24,6 +24,11 @@ class Choice:
     warnings: list[str]
 
 
+def _main_hardware(table: pd.DataFrame) -> str:
+    """The one that scored the most depths. A grid that moved, or ran on a mixed cluster, has several."""
+    return str(table.drop_duplicates([*DEPTH_COLUMNS, "hardware"])["hardware"].mode()[0])
+
+
 def _findings(best: Depth, chosen: Depth, rows: Any, valid: DepthScores, test: DepthScores) -> list[str]:
     name, best_name = depth_name(chosen), depth_name(best)
     if len(rows) == 1:
@@ -36,13 +41,14 @@ def _findings(best: Depth, chosen: Depth, rows: Any, valid: DepthScores, test: D
             f"BLEU {test.bleu[chosen]:.2f}."
         ]
     shares = rows.loc[chosen] / rows.loc[best]
+    time = shares["decode_seconds"]
+    speed = f" and {time:.0%} of the decoding time" if pd.notna(time) else ""
     return [
         f"{name} is the smallest depth that is not significantly worse than the best, {best_name}, on the "
         f"validation text (BLEU {valid.bleu[chosen]:.2f} against {valid.bleu[best]:.2f}).",
         f"On the test text {name} scores BLEU {test.bleu[chosen]:.2f} and {best_name} "
         f"{test.bleu[best]:.2f}, a difference of {test.difference(chosen, best)}, with "
-        f"{shares['parameters']:.0%} of the parameters and {shares['decode_seconds']:.0%} of the decoding "
-        "time.",
+        f"{shares['parameters']:.0%} of the parameters{speed}.",
     ]
 
 
@@ -74,15 +80,24 @@ def _warnings(table: pd.DataFrame, best_bleu: float, sentences: int) -> list[str
             f"The validation text has only {counted(sentences, 'sentence')}, too few to tell depths apart. "
             "Give more with --valid."
         )
-    if len(table[["hardware", "dtype"]].drop_duplicates()) > 1:
-        lines.append("The cells differ in hardware or precision, so their seconds cannot be compared.")
+    if table["hardware"].nunique() > 1:
+        lines.append(
+            "The cells differ in hardware, so their seconds cannot all be compared. Decoding times are "
+            f"taken only from the cells of {_main_hardware(table)}."
+        )
+    if table["dtype"].nunique() > 1:
+        lines.append(
+            "The cells were trained in different precisions, which can move BLEU as another seed would. "
+            "grid.csv gives each cell's, and --dtype fixes it."
+        )
     return lines
 
 
 def choose(scores: Mapping[Cell, Scores]) -> Choice:
     """On the validation text alone. The test text only reports."""
     table, valid, test = grid_table(scores), DepthScores(scores, "validation"), DepthScores(scores, "test")
-    by_depth = table.groupby(DEPTH_COLUMNS)
+    comparable = table["decode_seconds"].where(table["hardware"] == _main_hardware(table))
+    by_depth = table.assign(decode_seconds=comparable).groupby(DEPTH_COLUMNS)
     rows = by_depth[["bleu", "chrf", "valid_bleu", "parameters", "decode_seconds"]].mean()
     by_size = sorted(valid.bleu, key=lambda depth: rows.loc[depth, "parameters"])
     best = max(by_size, key=valid.bleu.__getitem__)
