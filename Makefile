@@ -6,12 +6,14 @@ BIN := .venv/bin
 demo: .venv/has-sith
 	$(BIN)/sith analyze --out runs/demo
 
+# The tests start many processes, and under PYTHONDONTWRITEBYTECODE each would compile the source again.
 # Two test processes, so each gives torch one thread. SITH's own threads stay as they are.
 test: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m compileall -q src
 	MKL_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 $(BIN)/python:
