@@ -21,6 +21,17 @@ def test_a_job_that_fails_or_crashes_takes_no_other_with_it():
     assert outcomes == {1: (6, "1"), 2: (3, "1"), 3: (2, "1")}
 
 
+def test_a_worker_that_has_grown_is_renewed_in_silence(recwarn):
+    def work(megabytes):
+        os.kept = getattr(os, "kept", []) + [b"x" * (megabytes << 20)]
+        time.sleep(1.1 * bool(megabytes))  # loky looks once a second.
+        return os.getpid()
+
+    workers = [pid for _, pid in in_processes(work, [0, 400, 0], 1, 1, lambda: None)]
+    assert workers[0] == workers[1] != workers[2]
+    assert [str(warning.message) for warning in recwarn] == []
+
+
 SCRIPT = """
 import sys, time
 from filelock import FileLock

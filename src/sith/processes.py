@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -34,6 +35,8 @@ def _serve(parent: int, threads: int) -> None:
 
 
 def _pool(threads: int) -> Any:
+    # loky renews a worker that has grown, as ours do from job to job. That costs the user nothing.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped) while", UserWarning, "loky")
     return ProcessPoolExecutor(1, initializer=_serve, initargs=(os.getpid(), threads))
 
 
