@@ -130,3 +130,13 @@ def test_trends_are_sorted_by_whether_the_untrained_model_has_them():
     assert free.startswith("These trends need no training") and free.endswith(": encoder CIO rises")
     assert learnt.startswith("These come from training") and learnt.count("SC") == 6
     assert unclear.endswith("unclear: decoder CIO falls.")
+
+
+@pytest.mark.parametrize(("noise", "words"), [(0.2, "Training causes or strengthens"), (2, "is unclear")])
+def test_an_untrained_model_of_unclear_trend_may_still_fall_clearly_short(noise, words):
+    untrained = evidence({("cumulative", "encoder"): (RISING, [0.5] * 6)}, sentences=30, noise=noise)
+    table = pd.concat(
+        [evidence().assign(reading="as published"), untrained.assign(reading="untrained, as published")]
+    )
+    (sentence,) = [part for part in next(need_of_training(table)).split(". ") if "encoder SCAR" in part]
+    assert words in sentence

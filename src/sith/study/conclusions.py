@@ -30,9 +30,10 @@ GRID_READING, SHARED_READING = "grid", "shared grid"
 
 _FLAT = "is flat"
 _NEEDS = {
-    False: "These trends need no training, since the untrained model has them too",
-    True: "These come from training, since the untrained model is flat or goes the other way",
-    None: "For these the untrained model is unclear",
+    "none": "These trends need no training, since the untrained model has them too",
+    "all": "These come from training, since the untrained model is flat or goes the other way",
+    "some": "Training causes or strengthens these, since the untrained model clearly has less of them",
+    "unclear": "For these the untrained model is unclear",
 }
 
 
@@ -94,14 +95,25 @@ def _trends(evidence: pd.DataFrame, reading: str) -> dict[str, str]:
     return trends
 
 
+def _are_apart(evidence: pd.DataFrame, curve: str, *readings: str) -> bool:
+    """Whether no interval of the curve's trend in one reading meets any in the other."""
+    rows = evidence[evidence["claim"].isin(TREND_CLAIMS) & evidence["statement"].str.startswith(curve)]
+    first, second = (rows_where(rows, reading=reading) for reading in readings)
+    return bool(first["low"].min() > second["high"].max() or second["low"].min() > first["high"].max())
+
+
 def need_of_training(evidence: pd.DataFrame) -> Iterator[str]:
     for reading, untrained in UNTRAINED.items():
         before = _trends(evidence, untrained)
         groups: dict[str, list[str]] = {}
         for curve, way in _trends(evidence, reading).items():
-            if way != _FLAT:
-                need = _NEEDS[None if curve not in before else before[curve] != way]
-                groups.setdefault(need, []).append(f"{curve} {way}")
+            if way == _FLAT:
+                continue
+            if curve in before:
+                need = "none" if before[curve] == way else "all"
+            else:
+                need = "some" if _are_apart(evidence, curve, reading, untrained) else "unclear"
+            groups.setdefault(_NEEDS[need], []).append(f"{curve} {way}")
         parts = [f"{need}: {listed(groups[need])}." for need in _NEEDS.values() if need in groups]
         yield f"{reading.capitalize()}. {' '.join(parts) or 'No trend is clear in the trained model.'}"
 
