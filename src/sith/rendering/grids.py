@@ -52,7 +52,9 @@ def _set_up(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> list[str]:
         f"{search_name(settings['beams'])}, {counted(manifest['counts']['test'], 'test sentence')}"
         f"{'; means over seeds' if depths['seeds'].max() > 1 else ''}."
     ]
-    return notes + ["Estimates, all read from one shared training."] * bool(settings["shared_depths"])
+    if settings["shared_depths"]:
+        notes.append(f"Estimates, all read from one shared training of {settings['shared_epochs']} epochs.")
+    return notes
 
 
 def map_notes(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> list[str]:
