@@ -3,11 +3,30 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 from harness import print_head, print_row
 
 from sith.study.cells import DEPTH_COLUMNS, grid_table, read_scores
 from sith.study.choice import choose
 from sith.training.plan import depth_name
+
+
+def share_of_time(separate, shared):
+    """A cell's time is a line in its two depths, fitted to the cells that ran as the shared training did.
+
+    Where they all did, with one seed, the line's sum is their own.
+    """
+    training = shared.iloc[0]
+    alike = separate[
+        (separate["hardware"] == training["hardware"]) & (separate["dtype"] == training["dtype"])
+    ]
+    known, wanted = (
+        cells[DEPTH_COLUMNS].assign(constant=1) for cells in (alike, shared.drop_duplicates(DEPTH_COLUMNS))
+    )
+    line, _, rank, _ = np.linalg.lstsq(known, alike["train_seconds"])
+    share = f"{training['train_seconds'] / (wanted @ line).sum():.3f}" if rank == 3 else "unknown"
+    return f"share of the training time, by {len(alike)} cells of the same hardware", share, share
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("separate", type=Path)
@@ -17,11 +36,10 @@ arguments = parser.parse_args()
 scores = [read_scores(folder) for folder in (arguments.separate, arguments.shared)]
 separate, shared = (choose(cells) for cells in scores)
 truth, estimates = (choice.depths.set_index(DEPTH_COLUMNS) for choice in (separate, shared))
-seconds = [grid_table(cells).drop_duplicates(DEPTH_COLUMNS)["train_seconds"] for cells in scores]
 
 print_head("figure", "validation", "test")
 errors = (estimates - truth.astype(float))[["valid_bleu", "bleu"]].astype(float)
-print_row("share of the training time", *[f"{seconds[1].iloc[0] / seconds[0].sum():.3f}"] * 2)
+print_row(*share_of_time(*map(grid_table, scores)))
 print_row("mean absolute error", *(f"{value:.2f}" for value in errors.abs().mean()))
 print_row("mean error", *(f"{value:+.2f}" for value in errors.mean()))
 for column in DEPTH_COLUMNS:
