@@ -23,7 +23,7 @@ def test_a_job_that_fails_or_crashes_takes_no_other_with_it():
 
 def test_a_worker_that_has_grown_is_renewed_in_silence(recwarn):
     def work(megabytes):
-        os.kept = getattr(os, "kept", []) + [b"x" * (megabytes << 20)]
+        os.kept = b"x" * (megabytes << 20)
         time.sleep(1.1 * bool(megabytes))  # loky looks once a second.
         return os.getpid()
 
