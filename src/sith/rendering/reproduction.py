@@ -35,16 +35,17 @@ def _panel(summaries: Mapping[str, pd.DataFrame], view: str, stack: str, measure
         mean=control["control"], low=control["control"], high=control["control"]
     )
     rows = pd.concat(
-        curve[["layer", "mean", "low", "high"]].assign(line=name, band=name) for name, curve in curves.items()
+        curve[["layer", "mean", "low", "high"]].assign(line=name, band=_LINES[name][0])
+        for name, curve in curves.items()
     )
     colours, dashes = zip(*_LINES.values(), strict=True)
     colour = alt.Scale(domain=list(_LINES), range=list(colours))
     scale = alt.Scale(zero=True, nice=5) if measure == "cio" else alt.Scale(domain=[0, 1])
     base = chart_of(rows).encode(x=alt.X("layer:O", title=f"{stack} layer", axis=alt.Axis(labelAngle=0)))
     axis = {"title": None, "scale": scale, "axis": alt.Axis(tickCount=5)}
-    # A field of its own, or hiding the bands' legend would hide the lines' too.
+    # With no scale, since hiding the legend of one would hide the lines' too.
     band = base.mark_area(opacity=0.2).encode(
-        y=alt.Y("low:Q", **axis), y2="high:Q", fill=alt.Fill("band:N", scale=colour, legend=None)
+        y=alt.Y("low:Q", **axis), y2="high:Q", fill=alt.Fill("band:N", scale=None)
     )
     line = base.mark_line(strokeWidth=1.8).encode(
         y=alt.Y("mean:Q", **axis),
