@@ -51,6 +51,13 @@ def test_the_test_text_has_no_say():
     )
 
 
+def test_a_choice_that_the_test_text_contradicts_stands_with_a_warning():
+    choice = choose(made_up_scores((1, 1), 0, bleu=25, valid_bleu=29.95) | made_up_scores((2, 2), 0, 30))
+    assert choice.chosen == (1, 1)
+    assert "1+1 is significantly worse than 2+2" in choice.warnings[0]
+    assert choose(grid_of({(1, 1): 29.95, (2, 2): 30})).warnings == []
+
+
 def test_a_gap_within_the_spread_of_seeds_is_not_significant():
     assert choose(grid_of({(1, 1): 29.5, (2, 2): [30, 30, 30]})).chosen == (2, 2)
     choice = choose(grid_of({(1, 1): 29.5, (2, 2): [29, 30, 31]}))

@@ -111,10 +111,17 @@ def choose(scores: Mapping[Cell, Scores]) -> Choice:
         chosen=[depth == chosen for depth in rows.index],
     )
     sentences = len(next(iter(scores.values())).counts["validation"])
+    warnings = _warnings(table, valid.bleu[best], sentences)
+    if test.difference(chosen, best).high < 0:
+        warnings.append(
+            f"On the test text {depth_name(chosen)} is significantly worse than {depth_name(best)}, so it "
+            "may have been lucky on the validation text. More --seeds or more --valid text make the choice "
+            "firmer."
+        )
     return Choice(
         best,
         chosen,
         depths.reset_index(),
         _findings(best, chosen, rows, valid, test) + _trust(table, valid),
-        _warnings(table, valid.bleu[best], sentences),
+        warnings,
     )
