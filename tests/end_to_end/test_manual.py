@@ -4,10 +4,13 @@ import inspect
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import sith
+from sith.study.cells import DEPTH_COLUMNS
+from sith.study.paper import published_bleu
 from sith.training.presets import PRESETS
 from sith.wording import search_name
 
@@ -90,3 +93,12 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if heading:
             assert f"#-{heading}\n" in target.read_text().lower().replace(" ", "-").replace("`", "")
+
+
+def test_the_published_verdicts_and_grid_are_those_of_the_results():
+    page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
+    for row in pd.read_csv(results / "claims.csv").head(6).itertuples():
+        assert f"| {row.claim} | {row.verdict} | {row.full_space} | {row.scope_pair} |" in page
+    ours = pd.read_csv(results / "grid-en-de.csv").groupby(DEPTH_COLUMNS)["bleu"].mean()
+    printed = np.array(re.findall(r"([\d.]+) / ([\d.]+)", page), float)
+    np.testing.assert_allclose(printed, np.column_stack([ours, published_bleu("en-de")["bleu"]]), atol=0.0051)
