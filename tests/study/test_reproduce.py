@@ -33,6 +33,9 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypat
         assert phrase in words
     assert len(evidence.query("claim == 1")) == 7
     assert len(list((out / "figures").glob("*.png"))) == 3
+    legend = (out / "figures" / "en-de-cumulative.svg").read_text()
+    assert all(f">{line}</text>" in legend for line in ("2016", "2017", "untrained", "control"))
+    assert "1/1 cells" not in done.stderr
 
     with opened(browser, sith.report(out, out=tmp_path / "again.html").path) as page:
         check_whole(page)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sith.errors import SithError, first_line
 from sith.files import write_table
@@ -13,17 +14,19 @@ from sith.study.workers import Trainers, relative_cost, run_jobs
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
 
+_LEAST_SHARED_DROPOUT = 0.1
 
-def shared_epochs(plan: Plan) -> int:
-    """A shared training serves every depth, and so needs more epochs than a cell to reach its quality."""
-    return 2 * plan.preset.epochs
+
+def shared_recipe(plan: Plan) -> dict[str, Any]:
+    """One training for every depth needs more epochs than a cell. Without dropout it overfits in them."""
+    return {"epochs": 2 * plan.preset.epochs, "dropout": max(plan.preset.dropout, _LEAST_SHARED_DROPOUT)}
 
 
 def job_for(folder: Path, text: ParallelText, plan: Plan, cell: Cell) -> Job:
     if not plan.shared_depths:
         return Job(folder / MODELS / cell.name, plan.at(*cell), text, cell.depth)
     plan = plan.at(max(plan.shared_depths), cell.seed)
-    plan = replace(plan, preset=replace(plan.preset, epochs=shared_epochs(plan)))
+    plan = replace(plan, preset=replace(plan.preset, **shared_recipe(plan)))
     return Job(folder / MODELS / f"shared-seed{cell.seed}", plan, text, cell.depth)
 
 
@@ -56,7 +59,8 @@ class Filler:
                 cell.seed: replace(job_for(self.folder, self.text, self.plan, cell), depth=None)
                 for cell in missing
             }
-            for job, outcome in run_jobs(list(trainings.values()), self.workers, self.progress):
+            left = [job for job in trainings.values() if not job.is_trained]
+            for job, outcome in run_jobs(left, self.workers, self.progress):
                 if isinstance(outcome, BaseException):
                     fail([cell for cell in missing if cell.seed == job.plan.seed], outcome)
         jobs = [job_for(self.folder, self.text, self.plan, cell) for cell in missing if cell not in failures]

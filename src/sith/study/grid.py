@@ -17,7 +17,7 @@ from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
 from sith.study.choice import Choice, choose
-from sith.study.filling import Filler, shared_epochs
+from sith.study.filling import Filler, shared_recipe
 from sith.study.workers import Trainers, trainers_for
 from sith.training.plan import Depth, Plan, depth_name, make_plan
 from sith.training.presets import DEFAULT_PRESET
@@ -53,7 +53,7 @@ def grid_identity(text: ParallelText, plan: Plan) -> tuple[dict[str, Any], dict[
     own = ("encoder_layers", "decoder_layers", "seed")
     settings = {name: value for name, value in plan.settings().items() if name not in own}
     if plan.shared_depths:
-        settings["shared_epochs"] = shared_epochs(plan)
+        settings |= {f"shared_{name}": value for name, value in shared_recipe(plan).items()}
     return settings, text.fingerprints() | {"test_text": text.test.fingerprint()}
 
 
