@@ -74,6 +74,9 @@ class FolderKind:
     fields: Mapping[str, type]  # that its manifest must have
     not_identity: Collection[str]  # settings that may differ within one run
 
+    def is_complete(self, folder: Path) -> bool:
+        return bool((self.manifest_in(folder) or {}).get("complete"))
+
     def manifest_in(self, folder: Path) -> dict[str, Any] | None:
         """None unless SITH wrote it, for this kind of folder."""
         try:

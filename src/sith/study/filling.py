@@ -11,6 +11,7 @@ from sith.rendering.progress import tell
 from sith.study.cells import MODELS, TABLE, Cell, Scores, grid_table, write_scores
 from sith.study.jobs import Job
 from sith.study.workers import Trainers, relative_cost, run_jobs
+from sith.training.folder import TRAINING
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
 
@@ -59,7 +60,7 @@ class Filler:
                 cell.seed: replace(job_for(self.folder, self.text, self.plan, cell), depth=None)
                 for cell in missing
             }
-            left = [job for job in trainings.values() if not job.is_trained]
+            left = [job for job in trainings.values() if not TRAINING.is_complete(job.folder)]
             for job, outcome in run_jobs(left, self.workers, self.progress):
                 if isinstance(outcome, BaseException):
                     fail([cell for cell in missing if cell.seed == job.plan.seed], outcome)

@@ -28,10 +28,6 @@ class Job:
     def identity(self) -> tuple[dict[str, Any], dict[str, str]]:
         return self.plan.settings(), self.text.fingerprints()
 
-    @property
-    def is_trained(self) -> bool:
-        return bool((TRAINING.manifest_in(self.folder) or {}).get("complete"))
-
 
 def _timed_outputs(translator: "Translator", test: Pairs, beams: int) -> tuple[list[str], float]:
     from sith.models.translating import translate

@@ -32,12 +32,8 @@ def reading_folder(folder: Path, reading: str, year: str) -> Path:
     return folder / f"{reading.replace(',', '').replace(' ', '-')}-{year}"
 
 
-def _is_done(place: Path) -> bool:
-    return bool((ANALYSIS.manifest_in(place) or {}).get("complete"))
-
-
 def are_done(folder: Path) -> bool:
-    return _is_done(reading_folder(folder, READINGS[-1], MAIN_YEAR))
+    return ANALYSIS.is_complete(reading_folder(folder, READINGS[-1], MAIN_YEAR))
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ class Analyst:
     def _read(self, reading: str, year: str, options: dict[str, Any]) -> tuple[tuple[str, str], Result]:
         place = reading_folder(self.folder, reading, year)
         # With other text, `analyze` refuses the folder and says why.
-        if not (_is_done(place) and load(place).sentences["text"].tolist() == options["text"]):
+        if not (ANALYSIS.is_complete(place) and load(place).sentences["text"].tolist() == options["text"]):
             tell(f"Analysing {self.folder.name} {year}: {reading}", self.progress)
             analyze(**options, out=place, device=self.plan.device, seed=self.plan.seed, progress=False)
         return (reading, year), load(place)
