@@ -63,6 +63,18 @@ def csv_rows(content):
     return list(csv.reader(io.StringIO(content.decode("utf-8-sig"))))
 
 
+def clipped_legend_labels(page):
+    return page.eval_on_selector_all(
+        "figure:visible .role-legend-label text",
+        """labels => {
+            const end = node => node.getBoundingClientRect().right;
+            const clips = node => getComputedStyle(node).overflowX !== "visible";
+            const frame = node => clips(node) ? node : frame(node.parentElement);
+            return labels.filter(one => end(one) > end(frame(one)) + 1).map(one => one.textContent);
+        }""",
+    )
+
+
 def check_whole(page):
     """Every finding is marked and leads to a place, and every chart that shows is drawn."""
     settled(page)
@@ -74,3 +86,4 @@ def check_whole(page):
     charts = page.locator("figure:visible").all()
     assert charts and all(chart.locator("svg .role-mark > *").count() for chart in charts)
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert clipped_legend_labels(page) == []

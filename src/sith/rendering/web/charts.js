@@ -18,6 +18,18 @@ const pageLook = (config) => ({
 const embed = (target, spec, patch) => vegaEmbed(target, spec, { actions: false, renderer: "svg", mode: "vega-lite", patch });
 const withoutLegends = (compiled) => ({ ...compiled, legends: [] });
 
+// Vega-Lite does not wrap a legend that is wider than its panel, so such a one is drawn again in fewer columns.
+async function embedWithLegend(target, spec) {
+  const end = (node) => node.getBoundingClientRect().right;
+  let drawn = await embed(target, spec);
+  for (const columns of [2, 1]) {
+    if ([...target.querySelectorAll(".role-legend-label text")].every((label) => end(label) <= end(target) + 1)) break;
+    drawn.finalize();
+    drawn = await embed(target, { ...spec, config: { ...spec.config, legend: { ...spec.config.legend, columns } } });
+  }
+  return drawn;
+}
+
 // Returns the panels' cells and charts. Parts of a joined chart may leave their data with it.
 function layOut(spec, holder, data) {
   const parts = spec.hconcat ?? spec.vconcat;
@@ -52,7 +64,8 @@ async function drawFigure(node) {
       height: Math.round(spec.height * growth),
     };
     const sharesLegend = holder.views.length > 0 && !whole.resolve;
-    holder.views.push(await embed(cell.appendChild(element("div")), fitted, sharesLegend ? withoutLegends : undefined));
+    const target = cell.appendChild(element("div"));
+    holder.views.push(await (sharesLegend ? embed(target, fitted, withoutLegends) : embedWithLegend(target, fitted)));
   }
 }
 
