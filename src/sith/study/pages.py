@@ -90,8 +90,12 @@ def _claim(claim: dict[str, Any], pair: str) -> Finding:
         trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
     elif dissent:
         trust = Trust(LIMITED, "Depends on the reading", f"The verdict differs under {listed(dissent)}.")
+    elif others:
+        trust = Trust(
+            FIRM, "Firm", "No other reading disagrees. It rests on one trained model for each pair."
+        )
     else:
-        trust = Trust(FIRM, "Firm", "No other reading of the method disagrees." if others else "")
+        trust = Trust(FIRM, "Firm")
     chart = "bleu" if number in _GRID_CLAIMS else "cumulative" if number in TREND_CLAIMS else "layerwise"
     readings = "; ".join(f"{name}: {found}" for name, found in ({"as published": verdict} | others).items())
     gist = f"Claim {number} {'is ' * (verdict in (UNCLEAR, NOT_CHECKED))}{verdict}: {text}"
