@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 import sith
-from sith.study.cells import DEPTH_COLUMNS
-from sith.study.paper import published_bleu
+from sith.study.cells import DEPTH_COLUMNS, read_scores
+from sith.study.claims import grid_evidence
+from sith.study.contrasts import Contrast, DepthScores
+from sith.study.paper import PAIRS, published_bleu
 from sith.training.presets import PRESETS
 from sith.wording import search_name
 
@@ -99,6 +101,16 @@ def test_the_published_verdicts_and_grid_are_those_of_the_results():
     page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
     for row in pd.read_csv(results / "claims.csv").head(6).itertuples():
         assert f"| {row.claim} | {row.verdict} | {row.full_space} | {row.scope_pair} |" in page
-    ours = pd.read_csv(results / "grid-en-de.csv").groupby(DEPTH_COLUMNS)["bleu"].mean()
+    grids = [pd.read_csv(results / f"grid-{pair}.csv") for pair in PAIRS]
+    ours = pd.concat(grid.groupby(DEPTH_COLUMNS)["bleu"].mean() for grid in grids)
+    theirs = pd.concat(published_bleu(pair)["bleu"] for pair in PAIRS)
     printed = np.array(re.findall(r"([\d.]+) / ([\d.]+)", page), float)
-    np.testing.assert_allclose(printed, np.column_stack([ours, published_bleu("en-de")["bleu"]]), atol=0.0051)
+    np.testing.assert_allclose(printed, np.column_stack([ours, theirs]), atol=0.0051)
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_published_bounds_are_those_of_the_kept_scores(pair):
+    page = (ROOT / "docs" / "reproduction.md").read_text()
+    scores = DepthScores(read_scores(ROOT / "docs" / "results" / pair / "grid"), "test")
+    for found in grid_evidence(scores):
+        assert f"| {Contrast(found.value, found.low, found.high)} |" in page
