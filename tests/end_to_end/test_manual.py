@@ -99,8 +99,9 @@ def test_links_lead_somewhere(page):
 
 def test_the_published_verdicts_and_grid_are_those_of_the_results():
     page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
-    for row in pd.read_csv(results / "claims.csv").head(6).itertuples():
-        assert f"| {row.claim} | {row.verdict} | {row.full_space} | {row.scope_pair} |" in page
+    for row in pd.read_csv(results / "claims.csv").itertuples():
+        other_readings = f" {row.full_space} | {row.scope_pair} |" if row.claim <= 6 else ""
+        assert f"| {row.claim} | {row.verdict} |{other_readings}" in page
     grids = [pd.read_csv(results / f"grid-{pair}.csv") for pair in PAIRS]
     ours = pd.concat(grid.groupby(DEPTH_COLUMNS)["bleu"].mean() for grid in grids)
     theirs = pd.concat(published_bleu(pair)["bleu"] for pair in PAIRS)
