@@ -144,8 +144,11 @@ class TestTwoNodes:
         pd.testing.assert_frame_equal(*(one.cells.drop(columns="decode_seconds") for one in (grid, here)))
 
     def test_a_workers_error_comes_back_as_one_message(self, cluster, here):
-        done = here("analyze", "--model", checkpoint("bert"), "--generate", 0x7FFF, "--ray", cluster.address)
+        # With progress, a slow machine would also say that it is waiting for the workers.
+        options = ("--generate", 0x7FFF, "--ray", cluster.address, "--no-progress")
+        done = here("analyze", "--model", checkpoint("bert"), *options)
         assert_one_message(done, str(checkpoint("bert")))
+        assert len(done.stderr.splitlines()) == 1
 
     def test_a_killed_node_loses_nothing(self, cluster, mishap):
         local()
