@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support.parallel import made_up_scores
 
-from sith.study.claims import FAILS, HOLDS, UNCLEAR, claim_verdict, grid_evidence, hull_evidence
+from sith.study.claims import FAILS, HOLDS, UNCLEAR, claim_verdict, grid_evidence, hull_evidence, is_narrow
 from sith.study.conclusions import need_of_training
 from sith.study.contrasts import DepthScores
 from sith.study.paper import PAIRS, published_bleu
@@ -96,6 +96,21 @@ def test_noise_or_few_sentences_leave_it_unclear():
 def test_a_claim_needs_all_its_statements_on_both_test_sets(first, second, verdict):
     table = pd.DataFrame({"pair": "en-de", "statement": list("aabb"), "verdict": first + second})
     assert claim_verdict(table) == verdict
+
+
+@pytest.mark.parametrize(
+    ("statements", "narrow"),
+    [
+        ([(4.0, HOLDS), (3.1, HOLDS)], False),
+        ([(4.0, HOLDS), (2.9, HOLDS)], True),
+        ([(4.0, HOLDS), (-0.9, FAILS)], True),
+        ([(-0.9, FAILS), (-1.1, FAILS)], False),  # One clear failure is enough.
+        ([(4.0, HOLDS), (1.0, UNCLEAR)], False),
+    ],
+)
+def test_a_verdict_is_narrow_if_intervals_twice_as_wide_would_undo_it(statements, narrow):
+    table = pd.DataFrame(statements, columns=["value", "verdict"]).assign(statement=["a", "b"], margin=1)
+    assert is_narrow(table.assign(pair="en-de", low=table["value"] - 1, high=table["value"] + 1)) == narrow
 
 
 def grid_verdicts(pair, bleu_of_row, noise=0.02):

@@ -51,9 +51,12 @@ class Evidence(NamedTuple):
     verdict: str
 
 
+def _verdict(low: float, high: float, margin: float) -> str:
+    return HOLDS if low > margin else FAILS if high < margin else UNCLEAR
+
+
 def _judged(claim: int, statement: str, value: float, low: float, high: float, margin: float) -> Evidence:
-    verdict = HOLDS if low > margin else FAILS if high < margin else UNCLEAR
-    return Evidence(claim, statement, value, low, high, margin, verdict)
+    return Evidence(claim, statement, value, low, high, margin, _verdict(low, high, margin))
 
 
 @dataclass(frozen=True)
@@ -181,3 +184,10 @@ def claim_verdict(evidence: pd.DataFrame) -> str:
     """A claim holds if each of its statements does for each pair, and falls with any one of them."""
     verdicts = set(evidence.groupby(["pair", "statement"])["verdict"].agg(agreed))
     return FAILS if FAILS in verdicts else HOLDS if verdicts == {HOLDS} else UNCLEAR
+
+
+def is_narrow(evidence: pd.DataFrame) -> bool:
+    """Whether a claim would lose its verdict if its intervals were twice as wide."""
+    low, high = (2 * evidence[end] - evidence["value"] for end in ("low", "high"))
+    doubted = evidence.assign(verdict=list(map(_verdict, low, high, evidence["margin"])))
+    return claim_verdict(doubted) != claim_verdict(evidence)

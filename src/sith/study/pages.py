@@ -29,7 +29,7 @@ from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrain
 from sith.statistics import FEWEST_FOR_VERDICT
 from sith.study.cells import GRID, read_scores
 from sith.study.choice import LEAST_USEFUL_BLEU, choose
-from sith.study.claims import TREND_CLAIMS, UNCLEAR
+from sith.study.claims import TREND_CLAIMS, UNCLEAR, is_narrow
 from sith.study.conclusions import GRID_READING, SHARED_READING
 from sith.study.multi30k import TEST_SETS
 from sith.study.paper import published_bleu
@@ -80,7 +80,7 @@ def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
     )
 
 
-def _claim(claim: dict[str, Any], pair: str) -> Finding:
+def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str) -> Finding:
     number, text, verdict, estimated = (claim.pop(name) for name in ("claim", "text", "verdict", "estimate"))
     others = {name.replace("_", " "): found for name, found in claim.items() if found != NOT_CHECKED}
     dissent = [name for name, found in others.items() if found != verdict and "untrained" not in name]
@@ -90,12 +90,14 @@ def _claim(claim: dict[str, Any], pair: str) -> Finding:
         trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
     elif dissent:
         trust = Trust(LIMITED, "Depends on the reading", f"The verdict differs under {listed(dissent)}.")
+    elif is_narrow(rows_where(evidence, claim=number)):
+        trust = Trust(LIMITED, "Narrow", "With intervals twice as wide, it would be unclear.")
     elif others:
         trust = Trust(
             FIRM, "Firm", "No other reading disagrees. It rests on one trained model for each pair."
         )
     else:
-        trust = Trust(FIRM, "Firm")
+        trust = Trust(FIRM, "Firm", "It allows for the choice of sentences, and for luck in training.")
     chart = "bleu" if number in _GRID_CLAIMS else "cumulative" if number in TREND_CLAIMS else "layerwise"
     readings = "; ".join(f"{name}: {found}" for name, found in ({"as published": verdict} | others).items())
     gist = f"Claim {number} {'is ' * (verdict in (UNCLEAR, NOT_CHECKED))}{verdict}: {text}"
@@ -162,7 +164,7 @@ def reproduction_page(
         },
         f"{HULLS} S_0 is the encoder's input, Core_S its output, and Dec_i decoder layer i. CIO is how far "
         "the hull's centre moves, and the three ratios are how much of the hull overlaps.",
-        [_claim(claim, pairs[0]) for claim in claims.to_dict("records")],
+        [_claim(claim, decisive, pairs[0]) for claim in claims.to_dict("records")],
         manifest["warnings"],
         [
             *(
