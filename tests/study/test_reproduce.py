@@ -7,15 +7,23 @@ from support.pages import check_whole, opened
 from support.parallel import toy_pairs, written
 
 import sith
+from sith.study import multi30k, schedule, workers
+from sith.training import pace
+from sith.training.plan import make_plan
 
 SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
 
 
+def toy_corpus(folder):
+    folder.mkdir(parents=True)
+    for seed, (split, count) in enumerate(SPLITS.items()):
+        written(folder, f"{split}.lc.norm.tok", toy_pairs(count, seed))
+    return folder
+
+
 def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypatch):
     monkeypatch.setattr(sith.Result, "_figures", lambda _: {})  # Those of the analyses have their own tests.
-    (tmp_path / "data" / "tok").mkdir(parents=True)
-    for seed, (split, count) in enumerate(SPLITS.items()):
-        written(tmp_path / "data" / "tok", f"{split}.lc.norm.tok", toy_pairs(count, seed))
+    toy_corpus(tmp_path / "data" / "tok")
     done = here(*REPRODUCE, "--data-dir", "data", "--pair", "en-de", "--epochs", 4)
     assert done.returncode == 0, done.stderr
     out = tmp_path / "runs" / "paper"
@@ -69,6 +77,23 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypat
     assert stamps == {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
     with pytest.raises(sith.SithError, match="epochs 4 instead of 6"):
         sith.reproduce(out=out, data_dir="data")
+
+
+@pytest.mark.parametrize(
+    ("shared", "grid", "threads"), [(False, False, 8), (True, True, 4), (False, True, 2)]
+)
+def test_the_expected_time_counts_on_the_threads_that_a_training_gets(
+    tmp_path, monkeypatch, shared, grid, threads
+):
+    asked = []
+    monkeypatch.setattr(workers, "usable_cores", lambda: 8)
+    monkeypatch.setattr(pace, "measure_pace", lambda text, plan, count: asked.append(count) or sum)
+    texts = multi30k.read_pair(toy_corpus(tmp_path / "tok"), "en-de")
+    plan = make_plan("small", seed=0, device="cpu", dtype=None)
+    work = schedule.PairWork(tmp_path / "out", texts, plan, shared, grid)
+    with workers.trainers_for(None, 4, "cpu", False) as trainers:
+        schedule.expected_seconds([work], trainers)
+    assert asked == [threads]
 
 
 @pytest.mark.parametrize(

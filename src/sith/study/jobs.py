@@ -31,10 +31,10 @@ class Job:
 
 def _timed_outputs(translator: "Translator", test: Pairs, beams: int) -> tuple[list[str], float]:
     from sith.models.translating import translate
-    from sith.training.clock import on_one_thread, seconds_on
+    from sith.training.clock import on_threads, seconds_on
 
     device, quickest = translator.network.device, math.inf
-    with on_one_thread():
+    with on_threads(1):
         for _ in range(_TIMINGS):
             start = seconds_on(device)
             outputs = translate(translator.network, translator.codec, test.sources, beams)

@@ -177,7 +177,7 @@ def reproduce(
     ):
         if progress:
             announce("Timing this machine", progress)
-            wait = duration(expected_seconds(works, trainers.size))
+            wait = duration(expected_seconds(works, trainers))
             tell(f"Expected time: {wait}. You can stop at any moment; the same command carries on.", progress)
         write_manifest(folder, manifest | {"complete": False})
         _train_first(works, trainers, progress)

@@ -12,7 +12,7 @@ from sith.study.filling import job_for
 from sith.study.jobs import Job
 from sith.study.paper import ADVISED_DEPTH, ANALYSED_DEPTH, DEPTHS
 from sith.study.readings import MAIN_YEAR, SAMPLE, are_done
-from sith.study.workers import epochs_done
+from sith.study.workers import Trainers, epochs_done
 from sith.training.plan import Plan
 from sith.training.text import ParallelText
 
@@ -68,7 +68,7 @@ class PairWork:
         return shared + [self.analysed] * (not are_done(self.folder))
 
 
-def expected_seconds(works: Sequence[PairWork], workers: int) -> float:
+def expected_seconds(works: Sequence[PairWork], trainers: Trainers) -> float:
     from sith.training.pace import measure_pace
 
     trainings: dict[Path, Job] = {}
@@ -80,10 +80,10 @@ def expected_seconds(works: Sequence[PairWork], workers: int) -> float:
         if not are_done(work.folder):
             other += (2 * counts["test"] + 2 * min(SAMPLE, counts["test"])) * _ANALYSING_A_SENTENCE
     left = [(job.plan, job.plan.preset.epochs - epochs_done(folder)) for folder, job in trainings.items()]
-    training = 0.0
+    training, at_once = 0.0, trainers.at_once(len(left))
     if any(epochs for _, epochs in left):
-        pace = measure_pace(works[0].text, works[0].analysed.plan)
+        pace = measure_pace(works[0].text, works[0].analysed.plan, max(1, trainers.cores // at_once))
         training = sum(
             epochs * np.mean([*map(pace, plan.shared_depths or [plan.depth])]) for plan, epochs in left
         )
-    return training / max(1, min(workers, len(left))) + other / usable_cores()
+    return training / at_once + other / usable_cores()

@@ -37,8 +37,12 @@ def default_workers(device: str | None) -> int:
 
 class Trainers(NamedTuple):
     size: int
+    cores: int  # Jobs that run at once share them out, and each gets at least one.
     # It takes the jobs, and a function to call while waiting.
     run: Callable[[Sequence[Job], Callable[[], None]], Outcomes]
+
+    def at_once(self, jobs: int) -> int:
+        return max(1, min(self.size, jobs))
 
 
 def _here(workers: int, jobs: Sequence[Job], meanwhile: Callable[[], None]) -> Outcomes:
@@ -52,13 +56,13 @@ def trainers_for(
 ) -> Iterator[Trainers]:
     if ray is None:
         room = default_workers(device)  # It checks the device too.
-        yield Trainers(workers or room, partial(_here, workers or room))
+        yield Trainers(workers or room, usable_cores(), partial(_here, workers or room))
         return
     with connected(ray):
         from sith.cluster.actors import hired
 
         with hired(nullcontext, device, workers, _BYTES_FOR_A_WORKER, progress) as crew:
-            yield Trainers(crew.size, partial(on_ray, crew))
+            yield Trainers(crew.size, 1, partial(on_ray, crew))
 
 
 def epochs_done(model: Path) -> int:
@@ -72,7 +76,7 @@ def run_jobs(jobs: Sequence[Job], workers: Trainers, progress: bool) -> Outcomes
         (job.folder, epoch): relative_cost(job.plan.depth) for job in jobs for epoch in unsaved[job.folder]
     }
     step, unit = ("Training", "epochs") if sizes else ("Scoring", "cells")
-    at_once = max(1, min(workers.size, len(jobs)))
+    at_once = workers.at_once(len(jobs))
     with progress_bar(step, sizes or dict.fromkeys(range(len(jobs)), 1), progress, unit, at_once) as done:
 
         def count_epochs() -> None:

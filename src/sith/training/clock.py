@@ -7,22 +7,25 @@ from contextlib import contextmanager
 import torch
 
 
-def seconds_on(device: torch.device) -> float:
-    """On the CPU, this process's processor time over all its threads, which other programs do not add to."""
-    if device.type == "cpu":
-        return time.process_time()
-    torch.accelerator.synchronize(device)
+def wall_seconds(device: torch.device) -> float:
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
     return time.perf_counter()
 
 
+def seconds_on(device: torch.device) -> float:
+    """On the CPU, this process's processor time over all its threads, which other programs do not add to."""
+    return time.process_time() if device.type == "cpu" else wall_seconds(device)
+
+
 @contextmanager
-def on_one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
+def on_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
+        torch.set_num_threads(before)
 
 
 def hardware_name(device: torch.device) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sith.training.clock import on_one_thread, seconds_on
+from sith.training.clock import on_threads, wall_seconds
 from sith.training.lessons import TranslationLessons
 from sith.training.plan import Depth, Plan
 from sith.training.text import ParallelText
@@ -18,8 +18,8 @@ def _layer_work(depth: Depth) -> int:
     return 2 * depth[0] + 3 * depth[1]
 
 
-def measure_pace(text: ParallelText, plan: Plan) -> Callable[[Depth], float]:
-    """Seconds of one core, or of the GPU, for an epoch at any depth up to the plan's."""
+def measure_pace(text: ParallelText, plan: Plan, threads: int) -> Callable[[Depth], float]:
+    """The seconds that an epoch lasts, at any depth up to the plan's."""
     translator = untrained_translator(text, plan)
     lessons = TranslationLessons(text.train, text.valid, translator.codec, plan)
     learner, batches = learner_for(translator.network, plan), lessons.batches(1)
@@ -29,10 +29,10 @@ def measure_pace(text: ParallelText, plan: Plan) -> Callable[[Depth], float]:
         for batch in batches[:_STEPS]:
             lessons.backward(learner.working, replace(batch, depth=depth))
             learner.update(0.0)
-            moments.append(seconds_on(translator.network.device))
+            moments.append(wall_seconds(translator.network.device))
         return float(np.median(np.diff(moments))) * len(batches)
 
     ends = (1, 1), plan.depth
-    with on_one_thread(), lessons.training(learner.working):
+    with on_threads(threads), lessons.training(learner.working):
         seconds = [epoch_seconds(depth) for depth in ends]
     return lambda depth: float(np.interp(_layer_work(depth), [*map(_layer_work, ends)], seconds))
