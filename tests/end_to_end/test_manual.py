@@ -97,11 +97,24 @@ def test_links_lead_somewhere(page):
             assert f"#-{heading}\n" in target.read_text().lower().replace(" ", "-").replace("`", "")
 
 
-def test_the_published_verdicts_and_grid_are_those_of_the_results():
-    page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
-    for row in pd.read_csv(results / "claims.csv").itertuples():
+@pytest.mark.parametrize(
+    ("heading", "folder", "claims"),
+    [
+        ("Claims 1 to 6", "results", slice(6)),
+        ("Width 512", "results/paper-width", slice(6)),
+        ("The grid", "results", slice(6, 8)),
+    ],
+)
+def test_the_published_verdicts_are_those_of_the_results(heading, folder, claims):
+    sections = (ROOT / "docs" / "reproduction.md").read_text().split("### ")
+    (section,) = [section for section in sections if section.startswith(heading)]
+    for row in pd.read_csv(ROOT / "docs" / folder / "claims.csv")[claims].itertuples():
         other_readings = f" {row.full_space} | {row.scope_pair} |" if row.claim <= 6 else ""
-        assert f"| {row.claim} | {row.verdict} |{other_readings}" in page
+        assert f"| {row.claim} | {row.verdict} |{other_readings}" in section
+
+
+def test_the_published_grids_are_those_of_the_results():
+    page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
     grids = [pd.read_csv(results / f"grid-{pair}.csv") for pair in PAIRS]
     ours = pd.concat(grid.groupby(DEPTH_COLUMNS)["bleu"].mean() for grid in grids)
     theirs = pd.concat(published_bleu(pair)["bleu"] for pair in PAIRS)
