@@ -44,7 +44,8 @@ def _check_writable(path: Path) -> None:
 
 def _shown(setting: Any) -> str:
     if isinstance(setting, list) and setting:
-        return "+".join(map(str, setting))
+        parts = [*map(str, setting)]
+        return f"({listed(parts, 4)})" if "+" in parts[0] else "+".join(parts)
     return "unset" if setting in (None, []) else repr(setting)
 
 
@@ -115,10 +116,13 @@ class FolderKind:
             # A folder may have no fingerprint of its model's config.
             if stored["fingerprints"].get(name, value if name == "config" else None) != value
         ]
-        for name, value in settings.items():
-            if name not in self.not_identity and (before := stored["settings"].get(name)) != value:
-                changed.append(f"{name} {_shown(before)} instead of {_shown(value)}")
-        return changed
+        others = {
+            name: f"{name} {_shown(before)} instead of {_shown(value)}"
+            for name, value in settings.items()
+            if name not in self.not_identity and (before := stored["settings"].get(name)) != value
+        }
+        # Another preset brings a dozen other settings with it, which the user never gave.
+        return changed + ([others["preset"]] if "preset" in others else [*others.values()])
 
     def check_destination(
         self, folder: Folder, settings: Mapping[str, Any], fingerprints: Mapping[str, Any]
@@ -150,8 +154,8 @@ class FolderKind:
             if names == [MANIFEST]:  # A run that made nothing, which another may replace.
                 return None
             raise SithError(
-                f"{path} holds a different run, with {listed(changed, 4)}. Give another folder, or delete "
-                "that one first."
+                f"{path} holds a different run, with {listed(changed, 4)}. To carry it on, give what it "
+                "had. Or give another folder, or delete that one first."
             )
         return stored
 

@@ -36,6 +36,7 @@ from sith.study.choice import choose
 from sith.study.grid import verdict
 from sith.study.pages import grid_page, reproduction_page, stored_depths
 from sith.study.reproduction import REPRODUCTION
+from sith.training.folder import TRAINING
 from sith.wording import PARTIAL, bulleted, counted, listed, printable
 
 _KINDS = {kind.kind: kind for kind in (ANALYSIS, ADVICE, PRUNING, GRID, REPRODUCTION)}
@@ -71,6 +72,10 @@ def _kind_of(folder: Path) -> FolderKind:
     try:
         return _KINDS[json.loads((folder / MANIFEST).read_bytes())["kind"]]
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        if TRAINING.manifest_in(folder):
+            raise SithError(
+                f"{folder} holds a trained model, which has no report. Run `sith analyze` with it as --model."
+            ) from None
         cause = (
             f"its {MANIFEST} is damaged, or of another kind"
             if os.path.lexists(folder / MANIFEST)

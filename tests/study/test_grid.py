@@ -71,7 +71,7 @@ def test_a_grid_of_format_1_opens_whole(tmp_path):
     [
         ({"epochs": 4}, "epochs 3 instead of 4"),
         ({"test": VALID}, "other test text"),
-        ({"shared": True}, "shared"),
+        ({"shared": True}, r"shared_depths unset instead of \(1\+1, 2\+1, "),
     ],
 )
 def test_cells_of_another_budget_are_not_mixed_in(tmp_path, change, words):

@@ -145,12 +145,18 @@ def test_a_run_that_made_nothing_does_not_hold_its_folder(tmp_path):
     [
         ({"epochs": 4}, "epochs 7 instead of 4"),
         ({"seed": 1}, "seed 0 instead of 1"),
+        ({"preset": "long"}, r"with preset 'small' instead of 'long'\. To carry it on"),
         ({"valid": TEST}, "other validation text"),
     ],
 )
 def test_another_runs_folder_is_refused(change, words):
     with pytest.raises(sith.SithError, match=words):
         sith.train(*TRAIN, **{"valid": VALID, "out": trained().folder, **TINY, **change})
+
+
+def test_a_report_on_a_model_points_to_analyze():
+    with pytest.raises(sith.SithError, match=r"holds a trained model.*sith analyze"):
+        sith.report(trained().folder)
 
 
 def test_a_folder_in_use_is_refused(tmp_path):

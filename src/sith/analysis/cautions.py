@@ -88,7 +88,7 @@ def cautions(
         yield (
             f"{share:.{1 if share >= 0.001 else 3}%} of the text's tokens ({unknown:,} of "
             f"{ledger.tokens['content_tokens']:,}) are unknown to the tokeniser, so the model does not see "
-            "what they say."
+            "what they say. Use the script of its training text, and lower case if that had no capitals."
         )
     if repeats := len(ledger.lines) - ledger.distinct_texts:
         yield (
