@@ -1,4 +1,7 @@
+import json
 import re
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -11,6 +14,7 @@ from sith.study import multi30k, schedule, workers
 from sith.training import pace
 from sith.training.plan import make_plan
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
 
 
@@ -53,6 +57,8 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypat
             assert f" {verdict}: " in gist
 
     pair = out / "en-de"
+    assert sith.load(pair / "as-published-2016").manifest["quality"]["bleu"] < 5
+    assert "The analysed model has not learnt to translate" in words
     published, untrained = (sith.load(pair / f"{name}as-published-2016") for name in ("", "untrained-"))
     assert published.manifest["settings"]["as_published"]
     assert published.manifest["depths"] == untrained.manifest["depths"] == {"encoder": 6, "decoder": 6}
@@ -77,6 +83,24 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypat
     assert stamps == {path: path.stat().st_mtime_ns for path in pair.rglob("*.parquet")}
     with pytest.raises(sith.SithError, match="epochs 4 instead of 6"):
         sith.reproduce(out=out, data_dir="data")
+
+
+@pytest.mark.parametrize(
+    ("bleu", "marks"),
+    [
+        (5, ["Needs no training"] * 2 + ["Firm", "Depends on the reading", "Firm", "Firm"]),
+        (4.9, ["Nothing learnt"] * 6),
+    ],
+)
+def test_a_format_1_folder_opens_with_a_mark_for_each_verdict(tmp_path, no_figures, bleu, marks):
+    out = shutil.copytree(FIXTURES / "reproduction-format-1", tmp_path / "paper")
+    # Analyses have a format of their own, so one stands in for all.
+    for reading in ("as-published", "full-space"):
+        for name in (f"{reading}-2016", f"{reading}-2017", f"untrained-{reading}-2016"):
+            manifest = shutil.copytree(FIXTURES / "format-1", out / "en-de" / name) / "manifest.json"
+            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"quality": {"bleu": bleu}}))
+    found = sith.report(out, out=tmp_path / "page.html").findings
+    assert [re.search(r"\[(.*)\]$", line)[1] for line in found] == marks + ["No verdict"] * 2
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def curves_beside_untrained(
     ]
     notes = [
         f"{_NOTES[view]} Means with 95% bands, on the 2016 and 2017 test sets.",
-        "Untrained: the same model before training, on a sample of 2016. Control: Y from another sentence.",
+        "Untrained: the same model before training, on a sample of 2016. Control: against another sentence.",
     ]
     return finished(alt.vconcat(*rows, spacing=22), f"The {view} view of the {pair} 6+6 model", notes)
 

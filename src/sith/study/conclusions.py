@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sith.analysis.findings import depth_rule
+from sith.analysis.result import Result
 from sith.study.cells import read_scores
+from sith.study.choice import LEAST_USEFUL_BLEU
 from sith.study.claims import (
     CLAIMS,
     LEAST_EFFECT,
@@ -164,6 +166,20 @@ def _depth_costs(pair: str, study: PairStudy) -> Iterator[str]:
         f"{pair}: The best cell on the validation text, {depth_name(best)}, scores test BLEU "
         f"{scores.bleu[best]:.2f}. Against it, {'; '.join(costs)}."
     )
+
+
+def has_learnt(published: Result) -> bool:
+    return bool(published.manifest["quality"]["bleu"] >= LEAST_USEFUL_BLEU)
+
+
+def cautions(studies: Mapping[str, PairStudy]) -> Iterator[str]:
+    for pair, study in studies.items():
+        if not has_learnt(study.readings[AS_PUBLISHED, MAIN_YEAR]):
+            yield (
+                f"{pair}: The analysed model has not learnt to translate (BLEU under {LEAST_USEFUL_BLEU}), "
+                "so the verdicts mean little. Give all of Multi30k, or more --epochs."
+            )
+        yield from (f"{pair}: {warning}" for warning in (study.grid.warnings if study.grid else []))
 
 
 def findings(studies: Mapping[str, PairStudy], evidence: pd.DataFrame) -> list[str]:

@@ -29,8 +29,8 @@ from sith.rendering.reproduction import bleu_beside_paper, curves_beside_untrain
 from sith.statistics import FEWEST_FOR_VERDICT
 from sith.study.cells import GRID, read_scores
 from sith.study.choice import LEAST_USEFUL_BLEU, choose
-from sith.study.claims import TREND_CLAIMS, UNCLEAR, is_narrow
-from sith.study.conclusions import GRID_READING, SHARED_READING
+from sith.study.claims import HOLDS, TREND_CLAIMS, UNCLEAR, is_narrow
+from sith.study.conclusions import GRID_READING, SHARED_READING, has_learnt
 from sith.study.multi30k import TEST_SETS
 from sith.study.paper import published_bleu
 from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, reading_folder
@@ -80,12 +80,17 @@ def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
     )
 
 
-def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str) -> Finding:
+def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: bool) -> Finding:
     number, text, verdict, estimated = (claim.pop(name) for name in ("claim", "text", "verdict", "estimate"))
     others = {name.replace("_", " "): found for name, found in claim.items() if found != NOT_CHECKED}
     dissent = [name for name, found in others.items() if found != verdict and "untrained" not in name]
     if verdict in (UNCLEAR, NOT_CHECKED):
         trust = Trust(WEAK, "No verdict")
+    elif not learnt:
+        trust = Trust(WEAK, "Nothing learnt", "A model does not translate well enough to test it on.")
+    elif verdict == HOLDS == others.get("untrained as published"):
+        also = f" The verdict differs under {listed(dissent)}." if dissent else ""
+        trust = Trust(LIMITED, "Needs no training", f"It holds for the untrained model too.{also}")
     elif estimated:
         trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
     elif dissent:
@@ -146,6 +151,7 @@ def reproduction_page(
         for kind, figure in (*_curves(folder, pair), *_grids(folder, pair, evidence)):
             panels.setdefault(kind, []).append(figure)
     decisive = evidence[evidence["reading"].isin([AS_PUBLISHED, *_GRID_FOLDERS])].drop(columns="reading")
+    learnt = all(has_learnt(load(reading_folder(folder / pair, AS_PUBLISHED, MAIN_YEAR))) for pair in pairs)
     further = [
         Finding(
             text,
@@ -164,7 +170,7 @@ def reproduction_page(
         },
         f"{HULLS} S_0 is the encoder's input, Core_S its output, and Dec_i decoder layer i. CIO is how far "
         "the hull's centre moves, and the three ratios are how much of the hull overlaps.",
-        [_claim(claim, decisive, pairs[0]) for claim in claims.to_dict("records")],
+        [_claim(claim, decisive, pairs[0], learnt) for claim in claims.to_dict("records")],
         manifest["warnings"],
         [
             *(

@@ -16,7 +16,7 @@ from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study import multi30k
 from sith.study.cells import GRID
-from sith.study.conclusions import PairStudy, claims_table, evidence_table, findings
+from sith.study.conclusions import PairStudy, cautions, claims_table, evidence_table, findings
 from sith.study.grid import grid_identity, run_grid
 from sith.study.paper import PAIRS
 from sith.study.readings import Analyst
@@ -107,9 +107,7 @@ def _conclude(
             raise SithError(
                 f"The {pair} grid is not whole. {study.grid.warnings[-1]} Run the same command again."
             )
-        warnings = warnings + [
-            f"{pair}: {warning}" for warning in (study.grid.warnings if study.grid else [])
-        ]
+    warnings = [*warnings, *cautions(studies)]
     evidence = evidence_table(studies)
     claims = claims_table(evidence)
     write_table(folder / "claims.csv", claims)
