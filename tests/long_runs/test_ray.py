@@ -8,7 +8,7 @@ import socket
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 
 import pandas as pd
@@ -25,7 +25,7 @@ import sith
 from sith.analysis import portions
 from sith.analysis.shelf import TemporaryShelf
 from sith.cluster import parcels
-from sith.cluster.actors import RayCrew
+from sith.cluster.actors import RayCrew, hired
 from sith.cluster.connecting import connected, on_loopback
 from sith.cluster.sizing import seats_for
 
@@ -149,6 +149,13 @@ class TestTwoNodes:
         done = here("analyze", "--model", checkpoint("bert"), *options)
         assert_one_message(done, str(checkpoint("bert")))
         assert len(done.stderr.splitlines()) == 1
+
+    def test_workers_that_are_stopped_at_a_job_leave_no_word_of_a_retry(self, cluster, capfd):
+        with connected(cluster.address):
+            with hired(nullcontext, "cpu", 2, None, False) as crew:
+                assert next(crew.map(lambda _, seconds: time.sleep(seconds), [600, 0])) == (0, None)
+            time.sleep(2)  # Ray's notices come by way of its head node.
+        assert capfd.readouterr().out == ""
 
     def test_a_killed_node_loses_nothing(self, cluster, mishap):
         local()

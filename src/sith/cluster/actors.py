@@ -82,7 +82,9 @@ class RayCrew:
             self._seats[actor], self._joining[actor.do.remote(self._opener, None, None)] = seat, actor
         self._vacant = []
 
-    def _stop(self, actors: Iterable[Any]) -> None:
+    def _stop(self, actors: Iterable[Any], unfinished: Iterable[Any]) -> None:
+        for reference in unfinished:
+            ray.cancel(reference)  # Otherwise Ray prints that it will retry the job.
         for actor in actors:
             ray.kill(actor)
             self._vacant.append(self._seats.pop(actor))
@@ -109,7 +111,7 @@ class RayCrew:
 
     def dismiss(self) -> None:
         """All that are not at a job."""
-        self._stop([*self._idle, *self._joining.values()])
+        self._stop([*self._idle, *self._joining.values()], self._joining)
         self._idle, self._joining = [], {}
 
     def attempts(
@@ -141,7 +143,7 @@ class RayCrew:
                     continue
                 last_news = time.monotonic()
         finally:
-            self._stop(actor for _, actor in running.values())
+            self._stop((actor for _, actor in running.values()), running)
 
     def map(
         self, work: Callable[[Any, Job], Outcome], jobs: Iterable[Job]
