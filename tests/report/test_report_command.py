@@ -10,6 +10,7 @@ import nbformat
 import pytest
 from support.commands import assert_one_message
 from support.pages import check_whole, opened, settled
+from support.reproductions import stored_reproduction
 
 import sith
 
@@ -35,7 +36,8 @@ def test_each_kind_of_folder_has_its_report(browser, here, tmp_path, kind):
 
 
 def test_it_needs_no_torch(tmp_path):
-    names = [str(path) for path in FIXTURES.glob("*format-1") if "training" not in path.name]
+    names = [str(FIXTURES / f"{kind}format-1") for kind in ("", "partial-", "advice-", "pruning-", "grid-")]
+    names.append(str(stored_reproduction(tmp_path / "paper")))
     reports = f"[sith.report(name, out='r.html') for name in {names}]"
     script = f"import sys, sith; {reports}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
@@ -62,7 +64,8 @@ def test_it_needs_no_torch(tmp_path):
             lambda content: content.replace(b'"complete": true', b'"complete": false'),
             "not finished",
         ),
-        ("training-", "manifest.json", lambda content: content, "another kind"),
+        ("training-", "manifest.json", lambda content: content, "holds a trained model"),
+        ("training-", "manifest.json", lambda content: content.replace(b"sith ", b"my "), "another kind"),
     ],
 )
 def test_a_damaged_or_newer_folder_gets_one_message(here, tmp_path, kind, name, damage, words):

@@ -1,20 +1,17 @@
-import json
 import re
-import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
 from support.commands import REPRODUCE, assert_one_message
 from support.pages import check_whole, opened
 from support.parallel import toy_pairs, written
+from support.reproductions import stored_reproduction
 
 import sith
 from sith.study import multi30k, schedule, workers
 from sith.training import pace
 from sith.training.plan import make_plan
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 SPLITS = {"train": 120, "val": 10, "test_2016_flickr": 32, "test_2017_flickr": 32}
 
 
@@ -93,12 +90,7 @@ def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypat
     ],
 )
 def test_a_format_1_folder_opens_with_a_mark_for_each_verdict(tmp_path, no_figures, bleu, marks):
-    out = shutil.copytree(FIXTURES / "reproduction-format-1", tmp_path / "paper")
-    # Analyses have a format of their own, so one stands in for all.
-    for reading in ("as-published", "full-space"):
-        for name in (f"{reading}-2016", f"{reading}-2017", f"untrained-{reading}-2016"):
-            manifest = shutil.copytree(FIXTURES / "format-1", out / "en-de" / name) / "manifest.json"
-            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"quality": {"bleu": bleu}}))
+    out = stored_reproduction(tmp_path / "paper", bleu)
     found = sith.report(out, out=tmp_path / "page.html").findings
     assert [re.search(r"\[(.*)\]$", line)[1] for line in found] == marks + ["No verdict"] * 2
 

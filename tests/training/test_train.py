@@ -154,11 +154,6 @@ def test_another_runs_folder_is_refused(change, words):
         sith.train(*TRAIN, **{"valid": VALID, "out": trained().folder, **TINY, **change})
 
 
-def test_a_report_on_a_model_points_to_analyze():
-    with pytest.raises(sith.SithError, match=r"holds a trained model.*sith analyze"):
-        sith.report(trained().folder)
-
-
 def test_a_folder_in_use_is_refused(tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(sith.SithError, match="Another run is writing"):
         sith.train(*TRAIN, out=tmp_path, **TINY)
