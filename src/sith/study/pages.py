@@ -39,6 +39,7 @@ from sith.views import NOT_CHECKED, VIEWS
 from sith.wording import counted, listed
 
 _BLEU = "BLEU scores translations from 0 to 100. A depth of 4+3 is 4 encoder and 3 decoder layers."
+_WITH_SEEDS = "It allows for the choice of sentences, and for luck in training."
 _GRID_CLAIMS = (7, 8)
 _GRID_FOLDERS = {GRID_READING: "grid", SHARED_READING: "shared-grid"}
 
@@ -52,7 +53,7 @@ def _grid_trust(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Trust:
         return Trust(LIMITED, "Estimate", "All depths are read from one training.")
     if depths["seeds"].max() == 1:
         return Trust(LIMITED, "One seed", "Luck in training is not allowed for.")
-    return Trust(FIRM, "Measured", "It allows for the choice of sentences, and for luck in training.")
+    return Trust(FIRM, "Measured", _WITH_SEEDS)
 
 
 def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
@@ -84,17 +85,19 @@ def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: boo
     number, text, verdict, estimated = (claim.pop(name) for name in ("claim", "text", "verdict", "estimate"))
     others = {name.replace("_", " "): found for name, found in claim.items() if found != NOT_CHECKED}
     dissent = [name for name, found in others.items() if found != verdict and "untrained" not in name]
+    differs = f"The verdict differs under {listed(dissent)}." if dissent else ""
     if verdict in (UNCLEAR, NOT_CHECKED):
         trust = Trust(WEAK, "No verdict")
     elif not learnt:
         trust = Trust(WEAK, "Nothing learnt", "A model does not translate well enough to test it on.")
     elif verdict == HOLDS == others.get("untrained as published"):
-        also = f" The verdict differs under {listed(dissent)}." if dissent else ""
-        trust = Trust(LIMITED, "Needs no training", f"It holds for the untrained model too.{also}")
+        trust = Trust(
+            LIMITED, "Needs no training", f"It holds for the untrained model too. {differs}".strip()
+        )
     elif estimated:
         trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
     elif dissent:
-        trust = Trust(LIMITED, "Depends on the reading", f"The verdict differs under {listed(dissent)}.")
+        trust = Trust(LIMITED, "Depends on the reading", differs)
     elif is_narrow(rows_where(evidence, claim=number)):
         trust = Trust(LIMITED, "Narrow", "With intervals twice as wide, it would be unclear.")
     elif others:
@@ -102,7 +105,7 @@ def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: boo
             FIRM, "Firm", "No other reading disagrees. It rests on one trained model for each pair."
         )
     else:
-        trust = Trust(FIRM, "Firm", "It allows for the choice of sentences, and for luck in training.")
+        trust = Trust(FIRM, "Firm", _WITH_SEEDS)
     chart = "bleu" if number in _GRID_CLAIMS else "cumulative" if number in TREND_CLAIMS else "layerwise"
     readings = "; ".join(f"{name}: {found}" for name, found in ({"as published": verdict} | others).items())
     gist = f"Claim {number} {'is ' * (verdict in (UNCLEAR, NOT_CHECKED))}{verdict}: {text}"
