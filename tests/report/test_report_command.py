@@ -36,7 +36,8 @@ def test_each_kind_of_folder_has_its_report(browser, here, tmp_path, kind):
 
 
 def test_it_needs_no_torch(tmp_path):
-    names = [str(FIXTURES / f"{kind}format-1") for kind in ("", "partial-", "advice-", "pruning-", "grid-")]
+    apart = ("training", "reproduction")
+    names = [str(path) for path in FIXTURES.glob("*format-1") if not path.name.startswith(apart)]
     names.append(str(stored_reproduction(tmp_path / "paper")))
     reports = f"[sith.report(name, out='r.html') for name in {names}]"
     script = f"import sys, sith; {reports}; sys.exit('torch' in sys.modules)"

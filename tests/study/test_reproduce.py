@@ -25,7 +25,8 @@ def toy_corpus(folder):
 def test_the_whole_experiment_on_a_toy_corpus(browser, here, tmp_path, monkeypatch):
     monkeypatch.setattr(sith.Result, "_figures", lambda _: {})  # Those of the analyses have their own tests.
     toy_corpus(tmp_path / "data" / "tok")
-    done = here(*REPRODUCE, "--data-dir", "data", "--pair", "en-de", "--epochs", 4)
+    # In one precision on every machine, since the toy model's BLEU is not far under the warning's limit.
+    done = here(*REPRODUCE, "--data-dir", "data", "--pair", "en-de", "--epochs", 4, "--dtype", "float32")
     assert done.returncode == 0, done.stderr
     out = tmp_path / "runs" / "paper"
     assert done.stderr.index("Expected time") < done.stderr.index("Analysing")
