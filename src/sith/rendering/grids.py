@@ -83,7 +83,7 @@ def speed_chart(depths: pd.DataFrame, manifest: Mapping[str, Any]) -> Chart:
         name=[f"{row.encoder_layers}+{row.decoder_layers}" for row in depths.itertuples()],
         kind=[list(kinds)[0 if row.chosen else 2 if row.worse else 1] for row in depths.itertuples()],
     ).dropna(subset="decode_seconds")
-    scale = alt.Scale(zero=False, padding=20, nice=False)
+    scale = alt.Scale(zero=False, padding=32, nice=False)  # room for the name left of the quickest depth
     place = {
         "x": alt.X("decode_seconds:Q", title="seconds to translate the test text", scale=scale),
         "y": alt.Y("bleu:Q", title="test BLEU", scale=scale),
