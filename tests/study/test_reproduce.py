@@ -94,6 +94,7 @@ def test_a_format_1_folder_opens_with_a_mark_for_each_verdict(tmp_path, no_figur
     out = stored_reproduction(tmp_path / "paper", bleu)
     found = sith.report(out, out=tmp_path / "page.html").findings
     assert [re.search(r"\[(.*)\]$", line)[1] for line in found] == marks + ["No verdict"] * 2
+    assert "“decoder CIO falls”, the intervals span -0.130 to -0.107; the margin is 0.02." in found[2]
 
 
 @pytest.mark.parametrize(

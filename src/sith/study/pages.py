@@ -36,7 +36,7 @@ from sith.study.paper import published_bleu
 from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, reading_folder
 from sith.tables import rows_where
 from sith.views import NOT_CHECKED, VIEWS
-from sith.wording import counted, listed
+from sith.wording import counted, figure, listed
 
 _BLEU = "BLEU scores translations from 0 to 100. A depth of 4+3 is 4 encoder and 3 decoder layers."
 _WITH_SEEDS = "It allows for the choice of sentences, and for luck in training."
@@ -81,8 +81,15 @@ def grid_page(manifest: Mapping[str, Any], depths: pd.DataFrame) -> Page:
     )
 
 
+def _statements(evidence: pd.DataFrame) -> Iterator[str]:
+    for statement, rows in evidence.groupby("statement", sort=False):
+        low, high, margin = figure(rows["low"].min()), figure(rows["high"].max()), rows["margin"].max()
+        yield f"For “{statement}”, the intervals span {low} to {high}; the margin is {margin:g}."
+
+
 def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: bool) -> Finding:
     number, text, verdict, estimated = (claim.pop(name) for name in ("claim", "text", "verdict", "estimate"))
+    evidence = rows_where(evidence, claim=number)
     others = {name.replace("_", " "): found for name, found in claim.items() if found != NOT_CHECKED}
     dissent = [name for name, found in others.items() if found != verdict and "untrained" not in name]
     differs = f"The verdict differs under {listed(dissent)}." if dissent else ""
@@ -98,7 +105,7 @@ def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: boo
         trust = Trust(LIMITED, "Estimate", "It rests on one shared training.")
     elif dissent:
         trust = Trust(LIMITED, "Depends on the reading", differs)
-    elif is_narrow(rows_where(evidence, claim=number)):
+    elif is_narrow(evidence):
         trust = Trust(LIMITED, "Narrow", "With intervals twice as wide, it would be unclear.")
     elif others:
         trust = Trust(
@@ -109,9 +116,8 @@ def _claim(claim: dict[str, Any], evidence: pd.DataFrame, pair: str, learnt: boo
     chart = "bleu" if number in _GRID_CLAIMS else "cumulative" if number in TREND_CLAIMS else "layerwise"
     readings = "; ".join(f"{name}: {found}" for name, found in ({"as published": verdict} | others).items())
     gist = f"Claim {number} {'is ' * (verdict in (UNCLEAR, NOT_CHECKED))}{verdict}: {text}"
-    return Finding(
-        f"{readings.capitalize()}.", "evidence" if verdict == NOT_CHECKED else f"{pair}-{chart}", trust, gist
-    )
+    details = " ".join([*_statements(evidence), f"{readings.capitalize()}."])
+    return Finding(details, "evidence" if verdict == NOT_CHECKED else f"{pair}-{chart}", trust, gist)
 
 
 def _curves(folder: Path, pair: str) -> Iterator[tuple[str, Figure]]:
@@ -151,8 +157,8 @@ def reproduction_page(
     pairs, settings = manifest["pairs"], manifest["settings"]
     panels: dict[str, list[Figure]] = {}
     for pair in pairs:
-        for kind, figure in (*_curves(folder, pair), *_grids(folder, pair, evidence)):
-            panels.setdefault(kind, []).append(figure)
+        for kind, drawn in (*_curves(folder, pair), *_grids(folder, pair, evidence)):
+            panels.setdefault(kind, []).append(drawn)
     decisive = evidence[evidence["reading"].isin([AS_PUBLISHED, *_GRID_FOLDERS])].drop(columns="reading")
     learnt = all(has_learnt(load(reading_folder(folder / pair, AS_PUBLISHED, MAIN_YEAR))) for pair in pairs)
     further = [
