@@ -80,10 +80,10 @@ def expected_seconds(works: Sequence[PairWork], trainers: Trainers) -> float:
         if not are_done(work.folder):
             other += (2 * counts["test"] + 2 * min(SAMPLE, counts["test"])) * _ANALYSING_A_SENTENCE
     left = [(job.plan, job.plan.preset.epochs - epochs_done(folder)) for folder, job in trainings.items()]
-    training, at_once = 0.0, trainers.at_once(len(left))
+    training = 0.0
     if any(epochs for _, epochs in left):
-        pace = measure_pace(works[0].text, works[0].analysed.plan, max(1, trainers.cores // at_once))
+        pace = measure_pace(works[0].text, works[0].analysed.plan, trainers.threads(len(left)))
         training = sum(
             epochs * np.mean([*map(pace, plan.shared_depths or [plan.depth])]) for plan, epochs in left
         )
-    return training / at_once + other / usable_cores()
+    return training / trainers.at_once(len(left)) + other / usable_cores()

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sith.cluster.connecting import connected
 from sith.execution import free_memory, usable_cores
@@ -15,6 +14,9 @@ from sith.study.jobs import Job, run_job
 from sith.study.travelling import on_ray
 from sith.training.folder import TRAINING
 from sith.training.plan import Depth
+
+if TYPE_CHECKING:
+    from sith.cluster.actors import RayCrew
 
 _BYTES_FOR_A_WORKER = 2 << 30
 
@@ -37,17 +39,19 @@ def default_workers(device: str | None) -> int:
 
 class Trainers(NamedTuple):
     size: int
-    cores: int  # Jobs that run at once share them out, and each gets at least one.
-    # It takes the jobs, and a function to call while waiting.
-    run: Callable[[Sequence[Job], Callable[[], None]], Outcomes]
+    crew: "RayCrew | None" = None  # Without one, they are processes on this machine.
 
     def at_once(self, jobs: int) -> int:
         return max(1, min(self.size, jobs))
 
+    def threads(self, jobs: int) -> int:
+        """Of each job. Here, those that run at once share the cores out."""
+        return max(1, usable_cores() // self.at_once(jobs)) if self.crew is None else 1
 
-def _here(workers: int, jobs: Sequence[Job], meanwhile: Callable[[], None]) -> Outcomes:
-    workers = max(1, min(workers, len(jobs)))
-    return in_processes(run_job, jobs, workers, max(1, usable_cores() // workers), meanwhile)
+    def run(self, jobs: Sequence[Job], meanwhile: Callable[[], None]) -> Outcomes:
+        if self.crew is not None:
+            return on_ray(self.crew, jobs, meanwhile)
+        return in_processes(run_job, jobs, self.at_once(len(jobs)), self.threads(len(jobs)), meanwhile)
 
 
 @contextmanager
@@ -56,13 +60,13 @@ def trainers_for(
 ) -> Iterator[Trainers]:
     if ray is None:
         room = default_workers(device)  # It checks the device too.
-        yield Trainers(workers or room, usable_cores(), partial(_here, workers or room))
+        yield Trainers(workers or room)
         return
     with connected(ray):
         from sith.cluster.actors import hired
 
         with hired(nullcontext, device, workers, _BYTES_FOR_A_WORKER, progress) as crew:
-            yield Trainers(crew.size, 1, partial(on_ray, crew))
+            yield Trainers(crew.size, crew)
 
 
 def epochs_done(model: Path) -> int:
