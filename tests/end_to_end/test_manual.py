@@ -113,6 +113,14 @@ def test_the_published_verdicts_are_those_of_the_results(heading, folder, claims
         assert f"| {row.claim} | {row.verdict} |{other_readings}" in section
 
 
+def test_the_verdicts_of_other_trainings_are_those_of_their_results():
+    page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
+    folders = [results, results / "repeat-4-epochs", results / "repeat-6-epochs"]
+    runs = [pd.read_csv(folder / "claims.csv", index_col="claim")["verdict"] for folder in folders]
+    for claim in range(1, 7):
+        assert f"\n| {claim} | {' | '.join(run[claim] for run in runs)} |\n" in page
+
+
 def test_the_published_grids_are_those_of_the_results():
     page, results = (ROOT / "docs" / "reproduction.md").read_text(), ROOT / "docs" / "results"
     grids = [pd.read_csv(results / f"grid-{pair}.csv") for pair in PAIRS]
