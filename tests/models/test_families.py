@@ -118,22 +118,23 @@ def test_a_folder_gives_what_the_live_object_gives_whatever_its_head(name):
             np.testing.assert_allclose(getattr(second, stack), levels, atol=1e-4)
 
 
+PADDED = [("marian", {}), ("bert", {}), ("gpt2", {}), ("gpt2", {"generate": 6}), ("llama", {"generate": 6})]
+
+
 @pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("t5", {}),
-        ("marian", {}),
-        ("bert", {}),
-        ("gpt2", {}),
-        ("gpt2", {"generate": 6}),
-        ("llama", {"generate": 6}),
-    ],
+    ("name", "options", "dtype", "tolerance"),
+    # The tiny T5's states reach 100, where float32's rounding alone passes 1e-4 on some processors.
+    # Its float32 batches are compared with lone forward passes above.
+    [(*case, torch.float64, 1e-10) for case in [("t5", {}), *PADDED]]
+    + [(*case, torch.float32, 1e-4) for case in PADDED],
 )
-def test_a_short_sentence_is_the_same_alone_and_beside_a_longer_one(name, options):
-    alone = sith.capture(["Two words."], **arguments(name), **options)[0]
-    beside = sith.capture([SAMPLE[0][:30], "Two words."], **arguments(name), **options)[1]
+def test_a_short_sentence_is_the_same_alone_and_beside_a_longer_one(name, options, dtype, tolerance):
+    given = arguments(name) | options
+    given["model"].to(dtype)
+    alone = sith.capture(["Two words."], **given)[0]
+    beside = sith.capture([SAMPLE[0][:30], "Two words."], **given)[1]
     for stack, levels in alone._stacks().items():
-        np.testing.assert_allclose(getattr(beside, stack), levels, atol=1e-4)
+        np.testing.assert_allclose(getattr(beside, stack), levels, atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["t5", "marian", "bart", "mbart", "m2m100", "llama"])
