@@ -118,18 +118,22 @@ def test_a_folder_gives_what_the_live_object_gives_whatever_its_head(name):
             np.testing.assert_allclose(getattr(second, stack), levels, atol=1e-4)
 
 
-PADDED = [("marian", {}), ("bert", {}), ("gpt2", {}), ("gpt2", {"generate": 6}), ("llama", {"generate": 6})]
-
-
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-10)])
 @pytest.mark.parametrize(
-    ("name", "options", "dtype", "tolerance"),
-    # The tiny T5's states reach 100, where float32's rounding alone passes 1e-4 on some processors.
-    # Its float32 batches are compared with lone forward passes above.
-    [(*case, torch.float64, 1e-10) for case in [("t5", {}), *PADDED]]
-    + [(*case, torch.float32, 1e-4) for case in PADDED],
+    ("name", "options"),
+    [
+        ("t5", {}),
+        ("marian", {}),
+        ("bert", {}),
+        ("gpt2", {}),
+        ("gpt2", {"generate": 6}),
+        ("llama", {"generate": 6}),
+    ],
 )
 def test_a_short_sentence_is_the_same_alone_and_beside_a_longer_one(name, options, dtype, tolerance):
-    given = arguments(name) | options
+    # The usual tiny T5's states reach 100, where float32's rounding alone passes 1e-4 on some processors.
+    smaller = {"initializer_factor": 0.8} if (name, dtype) == ("t5", torch.float32) else {}
+    given = arguments(name, **smaller) | options
     given["model"].to(dtype)
     alone = sith.capture(["Two words."], **given)[0]
     beside = sith.capture([SAMPLE[0][:30], "Two words."], **given)[1]
