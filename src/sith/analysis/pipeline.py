@@ -19,6 +19,7 @@ from sith.analysis.survey import Shelf, Survey, shelved
 from sith.analysis.worker import open_worker
 from sith.cluster.connecting import check_options
 from sith.corpus.aligning import Corpus, read_corpus
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
 from sith.crew import LocalCrew
 from sith.errors import SithError, first_line
@@ -107,17 +108,21 @@ def analyze(
     text: Source | None = None,
     *,
     model: Any = DEFAULT_MODEL,
+    revision: str | None = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
     prefix: str | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
     generate: int | None = None,
-    column: str | None = None,
+    column: str | int | None = None,
     reference: Source | None = None,
-    reference_column: str | None = None,
+    reference_column: str | int | None = None,
     force_output: Source | None = None,
-    force_output_column: str | None = None,
+    force_output_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     limit: int | None = None,
     batch_size: int | None = None,
     device: Any = None,
@@ -164,8 +169,12 @@ def analyze(
         batch_size,
         device,
         dtype,
+        revision,
     )
-    corpus = read_corpus(text, column, reference, reference_column, force_output, force_output_column, limit)
+    files = FileOptions(header, encoding, sheet, progress)
+    corpus = read_corpus(
+        text, column, reference, reference_column, force_output, force_output_column, limit, files
+    )
     _check_output(corpus, options)
     return _Run(
         corpus, options, settings, None if out is None else as_path(out), ray, workers, progress
@@ -176,17 +185,21 @@ def capture(
     text: Source | None = None,
     *,
     model: Any = DEFAULT_MODEL,
+    revision: str | None = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
     prefix: str | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
     generate: int | None = None,
-    column: str | None = None,
+    column: str | int | None = None,
     reference: Source | None = None,
-    reference_column: str | None = None,
+    reference_column: str | int | None = None,
     force_output: Source | None = None,
-    force_output_column: str | None = None,
+    force_output_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     limit: int | None = None,
     batch_size: int | None = None,
     device: Any = None,
@@ -208,8 +221,12 @@ def capture(
         batch_size,
         device,
         dtype,
+        revision,
     )
-    corpus = read_corpus(text, column, reference, reference_column, force_output, force_output_column, limit)
+    files = FileOptions(header, encoding, sheet, progress)
+    corpus = read_corpus(
+        text, column, reference, reference_column, force_output, force_output_column, limit, files
+    )
     _check_output(corpus, options)
     announce("Loading the model", progress)
     by_line: dict[int, States] = {}

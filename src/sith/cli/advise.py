@@ -23,6 +23,7 @@ def advise(
     reference_column: options.ReferenceColumn = None,
     limit: options.Limit = None,
     model: options.Model = DEFAULT_MODEL,
+    revision: options.Revision = None,
     tokenizer: options.Tokenizer = None,
     trust_remote_code: options.TrustRemoteCode = False,
     prefix: options.Prefix = None,

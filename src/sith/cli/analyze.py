@@ -33,6 +33,7 @@ def analyze(
     ] = None,
     limit: options.Limit = None,
     model: options.Model = DEFAULT_MODEL,
+    revision: options.Revision = None,
     tokenizer: options.Tokenizer = None,
     trust_remote_code: options.TrustRemoteCode = False,
     prefix: options.Prefix = None,

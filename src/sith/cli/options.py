@@ -29,6 +29,10 @@ ReferenceColumn = Annotated[str | None, option("NAME", "Text", "Their column, in
 Limit = Annotated[int | None, option("N", "Text", "Read only the first N lines.")]
 
 Model = Annotated[str, option("NAME", "Model", "A Hugging Face name, or a folder.")]
+Revision = Annotated[
+    str | None,
+    option("NAME", "Model", "A branch, tag or commit of a Hub model. By default, its main branch."),
+]
 Tokenizer = Annotated[str | None, option("NAME", "Model", "Likewise. By default, the model's own.")]
 TrustRemoteCode = Annotated[
     bool, flag("--trust-remote-code", "Model", "Let the checkpoint run code of its own.")

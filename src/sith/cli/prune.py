@@ -39,6 +39,7 @@ def prune(
     ] = None,
     test_reference: Annotated[str | None, option("FILE", "Text", "Its reference translations.")] = None,
     model: options.Model = DEFAULT_MODEL,
+    revision: options.Revision = None,
     tokenizer: options.Tokenizer = None,
     trust_remote_code: options.TrustRemoteCode = False,
     prefix: options.Prefix = None,

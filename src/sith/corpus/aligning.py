@@ -9,6 +9,7 @@ import numpy as np
 
 from sith.corpus.column import BLANK, CHAT, MALFORMED, TEXT, Column
 from sith.corpus.formats import format_of
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import STANDARD_INPUT, Reader, Source, is_path
 from sith.errors import SithError, check_integer, too_many
 from sith.wording import counted, named_lines
@@ -116,6 +117,7 @@ def read_corpus(
     force_output: Source | None = None,
     force_output_column: str | None = None,
     limit: int | None = None,
+    files: FileOptions | None = None,
 ) -> Corpus:
     if limit is not None:
         check_integer("--limit", limit, 1)
@@ -135,7 +137,34 @@ def read_corpus(
     return _aligned(texts.name, sides, columns, limit, reader.warnings)
 
 
-def read_pairs(source: Source, target: Source, columns: tuple[str | None, str | None], role: str) -> Corpus:
+def read_test_corpus(
+    test: Source,
+    column: str | int | None,
+    reference: Source | None,
+    reference_column: str | int | None,
+    files: FileOptions,
+) -> Corpus:
+    """The text's columns name the test text's too, where that is a table."""
+
+    def if_table(source: Any, name: str | None) -> str | None:
+        return name if is_path(source) and format_of(str(source)) else None
+
+    return read_corpus(
+        test,
+        if_table(test, column),
+        reference,
+        if_table(test if reference is None else reference, reference_column),
+        files=files,
+    )
+
+
+def read_pairs(
+    source: Source,
+    target: Source,
+    columns: tuple[str | None, str | None],
+    role: str,
+    files: FileOptions | None = None,
+) -> Corpus:
     """Parallel text, with each line's target as its reference. `role` names lists in messages."""
     reader = Reader()
     sources = reader.column(source, f"{role} source", columns[0], "--source-column")

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from sith.corpus.aligning import read_corpus
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.depth import samples
 from sith.depth.advice_findings import better_order, findings
@@ -43,8 +44,8 @@ _ADVISED_SHARE = 0.25
 _CHARTED_SHARES = (1 / 12, 1 / 6, _ADVISED_SHARE, 1 / 3, 1 / 2)
 # Of `advise`, those that `prune` needs too. Not --limit, since healing wants all the text that there is.
 _PASSED_ON = (
-    "column reference reference_column model tokenizer trust_remote_code prefix source_lang "
-    "target_lang batch_size device dtype seed"
+    "column reference reference_column encoding sheet model revision tokenizer trust_remote_code prefix "
+    "source_lang target_lang batch_size device dtype seed"
 )
 
 
@@ -134,6 +135,7 @@ def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Pat
         value = arguments[name]
         if value is not None and value is not False and (name != "seed" or value):
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [word(name)])]
+    words += [] if arguments["header"] else ["--no-header"]
     out = f"{folder}-pruned" if folder and folder.name else "pruned"
     return shlex.join([*words, "--depth", depth_text(depth), "--out", out])
 
@@ -161,14 +163,18 @@ def advise(
     out: Folder | None = None,
     verify: bool = False,
     model: Any = DEFAULT_MODEL,
+    revision: str | None = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
     prefix: str | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
-    column: str | None = None,
+    column: str | int | None = None,
     reference: Source | None = None,
-    reference_column: str | None = None,
+    reference_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     limit: int | None = None,
     batch_size: int | None = None,
     device: Any = None,
@@ -184,9 +190,20 @@ def advise(
     arguments, folder = dict(locals()), None if out is None else as_path(out)
     check_integer("--seed", seed, 0)
     options = ModelOptions(
-        model, tokenizer, trust_remote_code, prefix, source_lang, target_lang, None, batch_size, device, dtype
+        model,
+        tokenizer,
+        trust_remote_code,
+        prefix,
+        source_lang,
+        target_lang,
+        None,
+        batch_size,
+        device,
+        dtype,
+        revision,
     )
-    corpus = read_corpus(text, column, reference, reference_column, limit=limit)
+    files = FileOptions(header, encoding, sheet, progress)
+    corpus = read_corpus(text, column, reference, reference_column, limit=limit, files=files)
     lines = samples.first(samples.shuffled(corpus.lines, samples.SCORING.lines, seed), samples.SCORING)
     settings = {"text": corpus.name, "seed": int(seed)}
     fingerprints = {role: corpus.fingerprints[role] for role in ("text", "reference")}

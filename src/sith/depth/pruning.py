@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sith.corpus.aligning import Corpus, read_corpus
-from sith.corpus.formats import format_of
+from sith.corpus.aligning import Corpus, read_corpus, read_test_corpus
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.depth import outcome
 from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
@@ -149,14 +149,18 @@ def prune(
     test: Source | None = None,
     test_reference: Source | None = None,
     model: Any = DEFAULT_MODEL,
+    revision: str | None = None,
     tokenizer: Any = None,
     trust_remote_code: bool = False,
     prefix: str | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
-    column: str | None = None,
+    column: str | int | None = None,
     reference: Source | None = None,
-    reference_column: str | None = None,
+    reference_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     limit: int | None = None,
     batch_size: int | None = None,
     device: Any = None,
@@ -178,10 +182,21 @@ def prune(
         raise SithError("--test-reference has no text to go with. Give --test too.")
     _check_not_parent(folder, model)
     options = ModelOptions(
-        model, tokenizer, trust_remote_code, prefix, source_lang, target_lang, None, batch_size, device, dtype
+        model,
+        tokenizer,
+        trust_remote_code,
+        prefix,
+        source_lang,
+        target_lang,
+        None,
+        batch_size,
+        device,
+        dtype,
+        revision,
     )
-    corpus = read_corpus(text, column, reference, reference_column, limit=limit)
-    judged = None if test is None else _read_test(test, column, test_reference, reference_column)
+    files = FileOptions(header, encoding, sheet, progress)
+    corpus = read_corpus(text, column, reference, reference_column, limit=limit, files=files)
+    judged = None if test is None else read_test_corpus(test, column, test_reference, reference_column, files)
     job = Job(
         goal,
         corpus,
@@ -193,19 +208,3 @@ def prune(
     )
     with memory_explained():
         return _prune(job, options, folder, progress)
-
-
-def _read_test(
-    test: Source, column: str | None, reference: Source | None, reference_column: str | None
-) -> Corpus:
-    """The text's columns name the test text's too, where that is a table."""
-
-    def if_table(source: Any, name: str | None) -> str | None:
-        return name if is_path(source) and format_of(str(source)) else None
-
-    return read_corpus(
-        test,
-        if_table(test, column),
-        reference,
-        if_table(test if reference is None else reference, reference_column),
-    )

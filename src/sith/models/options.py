@@ -23,6 +23,7 @@ class ModelOptions:
     batch_size: int | None = None
     device: Any = None
     dtype: Any = None
+    revision: str | None = None
     # On a Ray worker, where the driver's folders lie, by their names there.
     copies: Mapping[str, Path] = field(default_factory=dict)
 

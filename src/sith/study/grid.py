@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sith.cluster.connecting import check_options
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
 from sith.folders import Folder, as_path, check_free, write_manifest
@@ -141,8 +142,11 @@ def grid(
     out: Folder,
     test: Sides,
     valid: Sides | None = None,
-    source_column: str | None = None,
-    target_column: str | None = None,
+    source_column: str | int | None = None,
+    target_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     encoder_layers: Layers = "1-6",
     decoder_layers: Layers = "1-6",
     seeds: int = 1,
@@ -175,7 +179,8 @@ def grid(
     if test is None:
         raise SithError("A grid needs test text to report on. Give --test SOURCE TARGET.")
     folder = as_path(out)
-    text = read_parallel_text((source, target), valid, test, (source_column, target_column))
+    files = FileOptions(header, encoding, sheet, progress)
+    text = read_parallel_text((source, target), valid, test, (source_column, target_column), files)
     for warning in text.warnings:
         tell(f"Warning: {warning}", progress)
     GRID.check_destination(folder, *grid_identity(text, plan))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
 from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
@@ -65,8 +66,11 @@ def train(
     out: Folder,
     valid: Sides | None = None,
     test: Sides | None = None,
-    source_column: str | None = None,
-    target_column: str | None = None,
+    source_column: str | int | None = None,
+    target_column: str | int | None = None,
+    header: bool = True,
+    encoding: str | None = None,
+    sheet: str | None = None,
     preset: str = DEFAULT_PRESET,
     encoder_layers: int | None = None,
     decoder_layers: int | None = None,
@@ -96,7 +100,8 @@ def train(
         beams=beams,
     )
     folder = as_path(out)
-    text = read_parallel_text((source, target), valid, test, (source_column, target_column))
+    files = FileOptions(header, encoding, sheet, progress)
+    text = read_parallel_text((source, target), valid, test, (source_column, target_column), files)
     TRAINING.check_destination(folder, plan.settings(), text.fingerprints())
     for warning in text.warnings:  # Now, while stopping costs nothing.
         tell(f"Warning: {warning}", progress)

@@ -9,6 +9,7 @@ from typing import Any
 from sith.corpus.aligning import Line, read_pairs
 from sith.corpus.chats import Chat
 from sith.corpus.misalignment import check_alignment
+from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.errors import SithError
 from sith.wording import counted, named_lines
@@ -59,7 +60,11 @@ def _pairs(name: str, lines: Sequence[Line]) -> Pairs:
 
 
 def _read(
-    sides: Any, columns: tuple[str | None, str | None], role: str, warnings: list[str]
+    sides: Any,
+    columns: tuple[str | None, str | None],
+    role: str,
+    warnings: list[str],
+    files: FileOptions | None,
 ) -> tuple[str, list[Line]]:
     if (
         is_path(sides)
@@ -68,7 +73,7 @@ def _read(
         or any(side is None for side in sides)
     ):
         raise SithError(f"The {role} text needs a source and a target. Give two files, or two lists.")
-    corpus = read_pairs(sides[0], sides[1], columns, role)
+    corpus = read_pairs(sides[0], sides[1], columns, role, files)
     for line in corpus.lines:
         if isinstance(line.text, Chat) or isinstance(line.reference, Chat):
             raise SithError(f"Line {line.number} of the {role} text is a chat. Give plain sentences.")
@@ -91,10 +96,14 @@ def _hold_out(lines: list[Line], sources: int) -> tuple[list[Line], list[Line]]:
 
 
 def read_parallel_text(
-    train: Sides, valid: Sides | None, test: Sides | None, columns: tuple[str | None, str | None]
+    train: Sides,
+    valid: Sides | None,
+    test: Sides | None,
+    columns: tuple[str | None, str | None],
+    files: FileOptions | None = None,
 ) -> ParallelText:
     warnings: list[str] = []
-    name, lines = _read(train, columns, "training", warnings)
+    name, lines = _read(train, columns, "training", warnings, files)
     different = len({line.text for line in lines})
     if different < FEWEST_PAIRS:
         raise SithError(
@@ -109,9 +118,9 @@ def read_parallel_text(
         lines, held = _hold_out(lines, different)
         valid_pairs = _pairs(f"{counted(len(held), 'pair')} held out of {name}", held)
     else:
-        valid_pairs = _pairs(*_read(valid, columns, "validation", warnings))
+        valid_pairs = _pairs(*_read(valid, columns, "validation", warnings, files))
     train_pairs = _pairs(name, lines)
-    test_pairs = None if test is None else _pairs(*_read(test, columns, "test", warnings))
+    test_pairs = None if test is None else _pairs(*_read(test, columns, "test", warnings, files))
 
     learnt = set(zip(train_pairs.sources, train_pairs.targets, strict=True))
     for role, pairs in (("validation", valid_pairs), ("test", test_pairs)):
