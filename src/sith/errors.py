@@ -6,6 +6,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from numbers import Integral, Real
 
+# The words of CUDA, cuBLAS, cuDNN, MPS, oneDNN, the C++ runtime, and the CPU allocator on Linux and Windows.
+_OUT_OF_MEMORY = re.compile(
+    "out of memory|ALLOC_FAILED|ALLOCATION_FAILED|OUT_OF_(DEVICE_|HOST_)?MEMORY|invalid buffer size|"
+    "(can't|cannot|failed to|unable to) allocate|not enough memory|insufficient memory|bad.alloc",
+    re.IGNORECASE,
+)
+
 
 class SithError(Exception):
     """Something the user can mend. The message gives the cause, the place and the remedy."""
@@ -33,8 +40,7 @@ def check_rate(value: object) -> None:
 def is_out_of_memory(error: BaseException) -> bool:
     """Torch has no one error for it, and is not to be imported here."""
     return isinstance(error, MemoryError) or (
-        isinstance(error, RuntimeError)
-        and bool(re.search("out of memory|can't allocate memory|bad_alloc", str(error)))
+        isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))
     )
 
 

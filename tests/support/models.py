@@ -157,11 +157,15 @@ def _tokenizer_folder(make):
     return type(tokenizer), folder
 
 
+def tokenizer_made_by(make):
+    tokenizer_class, folder = _tokenizer_folder(make)
+    return tokenizer_class.from_pretrained(folder)
+
+
 def tiny(name, **changes):
     """A fresh (network, tokenizer)."""
     family = FAMILIES[name]
-    tokenizer_class, folder = _tokenizer_folder(family.tokenizer)
-    tokenizer = tokenizer_class.from_pretrained(folder)
+    tokenizer = tokenizer_made_by(family.tokenizer)
     ids = {f"{kind}_token_id": getattr(tokenizer, f"{kind}_token_id") for kind in ("pad", "bos", "eos")}
     # M2M100 keeps its language codes beyond the length that its tokeniser reports.
     size = max([len(tokenizer), *(index + 1 for index in getattr(tokenizer, "lang_code_to_id", {}).values())])

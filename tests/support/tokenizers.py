@@ -134,3 +134,10 @@ def chat(folder):
     )
     tokenizer.chat_template = CHAT_TEMPLATE
     return tokenizer
+
+
+def plain(folder):
+    """Of no family, so that any architecture can load it."""
+    backend = bart(folder).backend_tokenizer
+    names = dict(zip(("bos_token", "pad_token", "eos_token", "unk_token"), _FAIRSEQ, strict=True))
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **names)

@@ -1,59 +1,36 @@
 """A model without some of its layers.
 
-The smaller model is built from its own config and then lent the parent's tensors. So it is by construction
-what `from_pretrained` will load, every layer knows its new place, and the parent is never touched.
+The child is built from its own config, and then given the parent's tensors. So it is what `from_pretrained`
+will load, and the parent is never changed. A cut is possible only if that config builds every kept layer as
+it was in the parent.
 """
 
 import copy
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import torch
-import transformers
 
-from sith.errors import SithError, first_line
+from sith.errors import SithError, first_line, is_out_of_memory
+from sith.models.child_config import ChildConfig, Kept, child_config
+from sith.models.layer_kinds import SHARED_BY_FIRST_LAYER, Description, describe, difference
+from sith.models.loading import quietly
 from sith.models.stacks import Stack
 
-Kept = Mapping[str, list[int]]  # by stack, the parent's layers, from 0
-
-_DEPTH_KEYS = {
-    "encoder": ("encoder_layers", "num_encoder_layers", "num_layers"),
-    "decoder": ("decoder_layers", "num_decoder_layers"),
-}
-# Config lists with an entry for each layer have one of these in their names.
-_PER_LAYER_WORDS = ("layer", "attention_window")
-_SAMPLING_KEYS = ("temperature", "top_k", "top_p", "min_p", "typical_p", "epsilon_cutoff", "eta_cutoff")
-_BEAM_KEYS = ("early_stopping", "length_penalty")
+# Families with a fault that no comparison of their layers would show.
+_NEVER_CUT = {"rwkv": "it rescales its weights in place by each layer's position when it runs"}
 
 
-def _set_depth(whole: Any, stack: str, depth: int, kept: list[int], alone: bool) -> None:
-    own = getattr(whole, stack, None)
-    nested = isinstance(own, transformers.PreTrainedConfig)
-    config: Any = own if nested else whole.get_text_config() if hasattr(whole, "text_config") else whole
-    keys = [] if nested else [key for key in _DEPTH_KEYS[stack] if getattr(config, key, None) == depth]
-    for key in keys or ["num_hidden_layers"]:
-        setattr(config, key, len(kept))
-    if "num_decoder_layers" in keys:  # Or generate() sizes T5's cache from the encoder.
-        config.decoder_layers = len(kept)
-    for key, value in list(vars(config).items()):
-        per_layer = isinstance(value, list | tuple) and len(value) == depth
-        if per_layer and any(word in key for word in _PER_LAYER_WORDS) and (alone or nested or stack in key):
-            setattr(config, key, [value[layer] for layer in kept])
-
-
-def _keep_gpt2_scaling(config: Any, layers: Any, kept: list[int]) -> None:
-    """Its attention may divide by the layer's number, so a layer that moves gets its queries scaled."""
-    if getattr(config, "scale_attn_by_inverse_layer_idx", False):
-        for place, (layer, before) in enumerate(zip(layers, kept, strict=True)):
-            for name, weight in list(layer.attn.c_attn.named_parameters()):
-                scaled = weight.detach().clone()
-                scaled[..., : config.n_embd] *= (place + 1) / (before + 1)
-                setattr(layer.attn.c_attn, name, torch.nn.Parameter(scaled, requires_grad=False))
-
-
-_REPAIRS: dict[str, Callable[[Any, Any, list[int]], None]] = {"gpt2": _keep_gpt2_scaling}
+@dataclass(frozen=True)
+class Child:
+    network: Any  # Its weights are frozen, and share the parent's memory.
+    stacks: dict[str, Stack]
+    origins: dict[str, str]  # the parent's name for each of its tensors
+    config: ChildConfig
 
 
 def _tensors(network: Any) -> dict[str, torch.Tensor]:
@@ -62,67 +39,164 @@ def _tensors(network: Any) -> dict[str, torch.Tensor]:
     )
 
 
-def _lend(parent: Any, child: Any, moves: Mapping[str, str]) -> None:
-    """`moves` gives the parent's name for each of the child's layers."""
-    tensors, lent = _tensors(parent), {}
-    for name, empty in _tensors(child).items():
-        before = next(
-            (old + name.removeprefix(new) for new, old in moves.items() if name.startswith(new)), name
+def _kept_slices(tensor: torch.Tensor, shape: torch.Size, depth: int, kept: Sequence[int]) -> torch.Tensor:
+    """Of a tensor that holds one slice for each layer, such as Gemma 4's per-layer embeddings."""
+    for axis, (size, wanted) in enumerate(zip(tensor.shape, shape, strict=True)):
+        if size != wanted and size * len(kept) == wanted * depth:
+            slices = tensor.chunk(depth, axis)
+            return torch.cat([slices[index] for index in kept], axis)
+    return tensor
+
+
+def _keep_gpt2_scaling(config: Any, layers: Any, kept: Sequence[int]) -> None:
+    """Its attention may divide by the layer's number, so a layer that moves gets its queries scaled."""
+    for place, (layer, index) in enumerate(zip(layers, kept, strict=True)):
+        for name, weight in list(layer.attn.c_attn.named_parameters()):
+            scaled = weight.detach().clone()
+            scaled[..., : config.n_embd] *= (place + 1) / (index + 1)
+            setattr(layer.attn.c_attn, name, torch.nn.Parameter(scaled, requires_grad=False))
+
+
+class Cutter:
+    """Says which cuts of one model are possible, and makes them."""
+
+    def __init__(self, parent: Any, stacks: Mapping[str, Stack]) -> None:
+        self._parent, self._stacks = parent, stacks
+        self._settings = parent.config.to_dict()
+        paths = {module: path for path, module in parent.named_modules()}
+        self._paths = {name: paths[stack.layers] for name, stack in stacks.items()}
+        self._scales_by_position = parent.config.model_type == "gpt2" and bool(
+            parent.config.scale_attn_by_inverse_layer_idx
         )
-        # What belongs to a place and not to a layer, such as T5's position bias, stays in that place.
-        tensor = tensors[before if before in tensors else name]
-        if isinstance(empty, torch.nn.Parameter):
-            if tensor.shape != empty.shape:
-                raise ValueError(f"{name} has another shape in its new place")
-            if id(tensor) not in lent:  # Weights that were one stay one, and no others become so.
-                lent[id(tensor)] = torch.nn.Parameter(tensor.detach(), requires_grad=False)
-            tensor = lent[id(tensor)]
-        holder, _, attribute = name.rpartition(".")
-        setattr(child.get_submodule(holder), attribute, tensor)
+        self._built: dict[str, dict[str, list[Description]] | str] = {}
 
+    def _config(self, kept: Kept) -> ChildConfig:
+        return child_config(self._settings, {name: stack.depth for name, stack in self._stacks.items()}, kept)
 
-def _saveable(generation: Any) -> Any:
-    """Settings that have no effect are dropped, since transformers refuses to save them."""
-    generation = copy.deepcopy(generation)
-    idle = _SAMPLING_KEYS * (not generation.do_sample) + _BEAM_KEYS * ((generation.num_beams or 1) == 1)
-    for key in idle:
-        setattr(generation, key, None)
-    return generation
+    def _empty(self, config: ChildConfig) -> Any:
+        """The child, without memory for its weights."""
+        parent = self._parent
+        with quietly(), torch.device("meta"):
+            rebuilt = type(parent.config).from_dict(
+                copy.deepcopy(config.settings), attn_implementation=parent.config._attn_implementation
+            )
+            return type(parent)(rebuilt)
 
+    def _describe(self, network: Any) -> dict[str, list[Description]]:
+        described = {
+            name: [describe(layer) for layer in network.get_submodule(path)]
+            for name, path in self._paths.items()
+        }
+        if self._scales_by_position:
+            for description in chain(*described.values()):
+                description.pop("attn.scaling", None)
+        return described
 
-def _build(parent: Any, stacks: Mapping[str, Stack], kept: Kept) -> tuple[Any, dict[str, Stack]]:
-    config = copy.deepcopy(parent.config)
-    for name, stack in stacks.items():
-        _set_depth(config, name, stack.depth, kept[name], alone=len(stacks) == 1)
-    with torch.device("meta"):
-        child = type(parent)(config)
-    paths = {module: path for path, module in parent.named_modules()}
-    moves: dict[str, str] = {}
-    child_stacks = {}
-    for name, stack in stacks.items():
-        path, shared = paths[stack.layers], len(stack.layers) == 1  # ALBERT runs one layer many times.
-        layers = child.get_submodule(path)
-        if len(layers) != (1 if shared else len(kept[name])):
-            raise ValueError(f"its config does not set the depth of its {name} in a known way")
-        moves |= {f"{path}.{new}.": f"{path}.{old}." for new, old in enumerate(kept[name]) if not shared}
-        child_stacks[name] = replace(stack, layers=layers, depth=len(kept[name]))
-    if hasattr(parent.base_model, "pooler"):  # The config does not say whether there is one.
-        child.base_model.pooler = copy.deepcopy(parent.base_model.pooler)
-    _lend(parent, child, moves)
-    if repair := _REPAIRS.get(config.model_type):
-        for name, stack in child_stacks.items():
-            repair(config, stack.layers, kept[name])
-    if getattr(parent, "generation_config", None) is not None:
-        child.generation_config = _saveable(parent.generation_config)
-    return child.eval(), child_stacks
+    @cached_property
+    def _own_layers(self) -> dict[str, list[Description]]:
+        return self._describe(self._parent)
 
+    def _layers_built_by(self, config: ChildConfig) -> dict[str, list[Description]] | str:
+        """Or the reason why the config builds nothing. Most cuts of one depth have the same config."""
+        key = json.dumps(config.settings, default=str)
+        if key not in self._built:
+            try:
+                self._built[key] = self._describe(self._empty(config))
+            except Exception as error:  # Each architecture checks its config in its own way.
+                cause = first_line(error.__cause__ or error)
+                self._built[key] = f"transformers refuses a config with just the other layers ({cause})"
+        return self._built[key]
 
-def cut(parent: Any, stacks: Mapping[str, Stack], kept: Kept) -> tuple[Any, dict[str, Stack]]:
-    """The smaller network and its stacks. Its weights are frozen, and share the parent's memory."""
-    try:
-        return _build(parent, stacks, kept)
-    except (AttributeError, KeyError, NotImplementedError, TypeError, ValueError) as error:
-        raise SithError(
-            f"SITH cannot remove these layers from a {parent.config.model_type} model ({first_line(error)}). "
-            "If it is quantised or has adapters, give the plain checkpoint."
-        ) from None
+    @cached_property
+    def obstacle_to_any_cut(self) -> str | None:
+        """Why this model can lose no layer at all, or None."""
+        parent = self._parent
+        if getattr(parent, "is_quantized", False) and getattr(parent.config, "quantization_config", None):
+            return "it is quantised. Give the unquantised checkpoint"
+        if any("lora_" in name for name, _ in parent.named_parameters()) and hasattr(parent, "peft_config"):
+            return "it has adapters. Merge them first, with peft's merge_and_unload()"
+        for name, stack in self._stacks.items():
+            if len(stack.layers) not in (1, stack.depth):
+                return (
+                    f"its {name} has {len(stack.layers)} layers, but text takes {stack.depth} steps in them"
+                )
+        return _NEVER_CUT.get(parent.config.model_type)
+
+    def obstacle(self, kept: Kept) -> str | None:
+        """Why no checkpoint can hold just these layers, or None if one can."""
+        if self.obstacle_to_any_cut:
+            return self.obstacle_to_any_cut
+        built = self._layers_built_by(self._config(kept))
+        if isinstance(built, str):
+            return built
+        for name, own in self._own_layers.items():
+            indices = kept[name] if len(own) > 1 else [0]  # ALBERT runs one layer many times.
+            if len(built[name]) != len(indices):
+                return f"its config does not set the depth of its {name} in a way that SITH knows"
+            for place, index in enumerate(indices):
+                if change := difference(own[index], built[name][place]):
+                    return (
+                        f"its config cannot describe {name} layer {index + 1} as layer {place + 1} of "
+                        f"{len(indices)}, where its {change}"
+                    )
+        return None
+
+    def _origins(self, child: Any, kept: Kept) -> dict[str, str]:
+        moves = {
+            f"{path}.{place}.": f"{path}.{index}."
+            for name, path in self._paths.items()
+            if len(self._stacks[name].layers) > 1
+            for place, index in enumerate(kept[name])
+        }
+        tensors, origins = _tensors(self._parent), {}
+        for name in _tensors(child):
+            prefix = next((prefix for prefix in moves if name.startswith(prefix)), None)
+            origin = name if prefix is None else moves[prefix] + name.removeprefix(prefix)
+            origins[name] = name if SHARED_BY_FIRST_LAYER in name and origin not in tensors else origin
+        return origins
+
+    def _fill(self, child: Any, origins: Mapping[str, str], kept: Kept) -> None:
+        tensors, shared = _tensors(self._parent), {}
+        for name, empty in _tensors(child).items():
+            tensor = original = tensors[origins[name]]
+            for stack, indices in kept.items():
+                tensor = _kept_slices(tensor, empty.shape, self._stacks[stack].depth, indices)
+            if isinstance(empty, torch.nn.Parameter):
+                if tensor.shape != empty.shape:
+                    raise ValueError(f"the shape of {name} depends on the depth")
+                if id(original) not in shared:  # Weights that were tied stay tied, and no others become so.
+                    shared[id(original)] = torch.nn.Parameter(tensor.detach(), requires_grad=False)
+                tensor = shared[id(original)]
+            holder, _, attribute = name.rpartition(".")
+            setattr(child.get_submodule(holder), attribute, tensor)
+
+    def _make(self, kept: Kept) -> Child:
+        parent, config = self._parent, self._config(kept)
+        network = self._empty(config)
+        if hasattr(parent.base_model, "pooler"):  # The config does not say whether there is one.
+            network.base_model.pooler = copy.deepcopy(parent.base_model.pooler)
+        origins = self._origins(network, kept)
+        self._fill(network, origins, kept)
+        stacks = {
+            name: replace(stack, layers=network.get_submodule(self._paths[name]), depth=len(kept[name]))
+            for name, stack in self._stacks.items()
+        }
+        if self._scales_by_position:
+            _keep_gpt2_scaling(network.config, stacks["decoder"].layers, kept["decoder"])
+        # With the second of these, save_pretrained() names the tensors as the parent's files do.
+        for attribute in ("generation_config", "_weight_conversions"):
+            if getattr(parent, attribute, None) is not None:
+                setattr(network, attribute, copy.deepcopy(getattr(parent, attribute)))
+        return Child(network.eval(), stacks, origins, config)
+
+    def cut(self, kept: Kept) -> Child:
+        reason = self.obstacle(kept)
+        if reason is None:
+            try:
+                return self._make(kept)
+            except (KeyError, RuntimeError, ValueError) as error:
+                if is_out_of_memory(error):
+                    raise
+                reason = f"its weights do not fit the smaller model ({first_line(error)})"
+        family = self._parent.config.model_type
+        raise SithError(f"SITH cannot remove these layers from a {family} model: {reason}.")

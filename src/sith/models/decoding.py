@@ -1,17 +1,15 @@
 """Greedy decoding that drops finished rows from the batch and the cache."""
 
-import inspect
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import DynamicCache, EncoderDecoderCache
 from transformers.generation import NoBadWordsLogitsProcessor
-from transformers.modeling_outputs import BaseModelOutput
 
 from sith.models.stacks import Stack
+from sith.models.steps import Steps
 from sith.models.tasks import generation_setting
 
 # Dropping rows copies the whole cache, which pays only once this share of them has finished.
@@ -24,67 +22,11 @@ def output_cap(source_tokens: int, room: int) -> int:
     return min(2 * source_tokens + _SPARE_OUTPUT_TOKENS, room)
 
 
-def takes(network: Any, argument: str) -> bool:
-    return argument in inspect.signature(network.forward).parameters
-
-
 @dataclass(frozen=True)
 class Continuation:
     ids: list[int]  # without the end token
     levels: np.ndarray  # (levels, tokens, d), at each of `ids` and, before them, at any start tokens
     cut: bool  # It reached its cap.
-
-
-class TranslationSteps:
-    """Runs an encoder-decoder model's decoder, a token at a time."""
-
-    keeps_opening = True
-
-    def __init__(self, network: Any, memory: torch.Tensor, mask: torch.Tensor) -> None:
-        self.network, self._memory, self._mask = network, memory, mask
-        # Built here, because transformers sizes a T5 cache from the encoder's depth.
-        self._cache = EncoderDecoderCache(DynamicCache(), DynamicCache())
-
-    def logits(self, ids: torch.Tensor) -> torch.Tensor:
-        return self.network(
-            encoder_outputs=BaseModelOutput(last_hidden_state=self._memory),
-            attention_mask=self._mask,
-            decoder_input_ids=ids,
-            cache=self._cache,
-            use_cache=True,
-        ).logits[:, -1]
-
-    def keep(self, rows: torch.Tensor) -> None:
-        self._cache.reorder_cache(rows)
-        self._memory, self._mask = self._memory[rows.to(self._memory.device)], self._mask[rows]
-
-
-class ContinuationSteps:
-    """Runs a causal model on prompts padded on the left, and then a token at a time."""
-
-    keeps_opening = False
-
-    def __init__(self, network: Any, mask: torch.Tensor) -> None:
-        self.network, self._mask = network, mask
-        self._cache: Any = None
-        self._cache_name = next(
-            (name for name in ("past_key_values", "cache_params") if takes(network, name)), "cache"
-        )
-        self._options = {"logits_to_keep": 1} if takes(network, "logits_to_keep") else {}
-        self._takes_positions = takes(network, "position_ids")
-
-    def logits(self, ids: torch.Tensor) -> torch.Tensor:
-        options: dict[str, Any] = self._options | {self._cache_name: self._cache}
-        if self._takes_positions:
-            options["position_ids"] = (self._mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
-        outputs = self.network(input_ids=ids, attention_mask=self._mask, use_cache=True, **options)
-        self._cache = outputs[self._cache_name]
-        self._mask = torch.nn.functional.pad(self._mask, (0, 1), value=1)
-        return outputs.logits[:, -1]
-
-    def keep(self, rows: torch.Tensor) -> None:
-        self._cache.reorder_cache(rows)
-        self._mask = self._mask[rows]
 
 
 class _Chooser:
@@ -138,7 +80,7 @@ class _Tape:
 
 
 def decode_greedily(
-    steps: TranslationSteps | ContinuationSteps, stack: Stack | None, opening: torch.Tensor, caps: list[int]
+    steps: Steps, stack: Stack | None, opening: torch.Tensor, caps: list[int]
 ) -> list[Continuation]:
     """Continue each row of `opening` until its end token, or for as many tokens as its cap.
 
@@ -158,9 +100,12 @@ def decode_greedily(
     with recording as passes:
         for step in range(max(caps) + 1):
             if step or logits is None:
-                logits = steps.logits(history[:, -1:] if step else opening)
-                if tape:
-                    tape.append(rows[running], passes.pop().cpu().numpy()[running])
+                new = history[:, -1:] if step else opening
+                logits = steps.logits(new)
+                if tape:  # Without a cache, the pass holds the earlier tokens too.
+                    first = 0 if steps.cached else history.shape[1] - new.shape[1]
+                    levels = passes.pop()[:, :, first : first + new.shape[1]]
+                    tape.append(rows[running], levels.cpu().numpy()[running])
             chosen = choose(logits, history, first=step == 0)
             running &= ~np.isin(chosen, choose.ends)
             cut[rows[running & (limits[rows] == step)]] = True

@@ -5,7 +5,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import transformers
 from sith.errors import SithError, first_line
 from sith.models.locating import Location, locate
 from sith.models.options import ModelOptions
+from sith.models.precision import in_precision
 from sith.models.spreading import spreading
 from sith.wording import counted, listed
 
@@ -25,7 +26,9 @@ class Loaded:
     network: Any
     tokenizer: Any  # never the user's own object, so it may be changed
     name: str
-    stored_dtype: torch.dtype  # to save in: the checkpoint's, unless it runs in a narrower one
+    location: Location | None = None  # None for a model that the user passed as an object
+    original: Any = None  # that object, as it was passed
+    has_own_tokenizer: bool = True  # False if the user gave another
 
     @property
     def is_encoder_decoder(self) -> bool:
@@ -80,36 +83,64 @@ def usable_device(asked: Any) -> torch.device:
     raise SithError("--device meta holds no numbers. Try cpu or cuda.")
 
 
+def _not_for_text(name: str, config: Any) -> SithError:
+    return SithError(
+        f"{name} is a {config.model_type} model, which does not read text. SITH does not support images or "
+        "speech. Give a text model."
+    )
+
+
+def _check_reads_text(network_class: Any, name: str, config: Any) -> None:
+    inputs = str(getattr(network_class, "main_input_name", "input_ids"))
+    if any(word in inputs for word in ("pixel", "input_features", "input_values", "patches", "audio")):
+        raise _not_for_text(name, config)
+
+
+def _stated_class(config: Any) -> Any:
+    """The class that the checkpoint was saved from, or the auto class for it. None if neither is known."""
+    stated = (config.architectures or [""])[0]
+    for auto_class, own_class in (getattr(config, "auto_map", None) or {}).items():
+        is_another_config = type(config).__module__.startswith("transformers_modules")
+        if is_another_config and str(own_class).endswith(f".{stated}") and "Model" in auto_class:
+            return getattr(transformers, auto_class, None)
+    return getattr(transformers, stated, None) if stated else None
+
+
 def _network_class(config: Any, name: str, generates: bool, whole: bool) -> Any:
-    classes = config.architectures or []
+    classes, stated = config.architectures or [], _stated_class(config)
+    _check_reads_text(stated, name, config)
+    own_code = getattr(config, "auto_map", None) or {}
     if _has_two_stacks(config, classes):
         if whole and any(head.endswith(("Classification", "QuestionAnswering")) for head in classes):
             raise SithError(
                 f"{name} is a {classes[0]}, and SITH prunes two-stack models only as writers of text, which "
                 "would lose that head. Give the model that it was tuned from."
             )
+        if type(config) not in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING and not own_code:
+            raise _not_for_text(name, config)
         return transformers.AutoModelForSeq2SeqLM
-    if whole and classes and hasattr(transformers, classes[0]):
-        return getattr(transformers, classes[0])
+    if whole and stated:
+        return stated
     if generates or (whole and any(name.endswith("ForCausalLM") for name in classes)):
-        if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING and not hasattr(config, "auto_map"):
-            raise SithError(
-                f"{name} is a {config.model_type} model, which cannot write text. Leave out --generate."
-            )
-        return transformers.AutoModelForCausalLM
-    for class_name in classes:
-        if class_name.endswith(("EncoderModel", "ForCausalLM")) and type(config) in (
-            transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
-        ):
-            return getattr(transformers, class_name)
-    own_code = getattr(config, "auto_map", {})
-    # Without its head, whatever that is, unless the checkpoint's own code offers no such class.
-    bare = not own_code or "AutoModel" in own_code or type(config) in transformers.MODEL_MAPPING
-    return (
-        transformers.AutoModel
-        if bare
-        else getattr(transformers, max(own_code, key=lambda key: "Model" in key))
-    )
+        if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or own_code:
+            return transformers.AutoModelForCausalLM
+        if hasattr(stated, "generate"):
+            return stated
+        raise SithError(
+            f"{name} is a {config.model_type} model, which cannot write text. Leave out --generate."
+        )
+    has_two_stack_config = type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+    has_bare_class = type(config) in transformers.MODEL_MAPPING or "AutoModel" in own_code
+    if stated and (has_two_stack_config or hasattr(config, "decoder_layers") or not has_bare_class):
+        return stated
+    if own_code and not has_bare_class:
+        return getattr(transformers, max(own_code, key=lambda key: "Model" in key))
+    return transformers.AutoModel  # Without its head, whatever that is.
+
+
+def _missing(report: dict[str, Any]) -> list[str]:
+    """A pooler comes after the last level, and most checkpoints with a head were saved without one."""
+    return sorted(key for key in report["missing_keys"] if "pooler" not in key.split("."))
 
 
 def _read_network(
@@ -119,12 +150,6 @@ def _read_network(
     how: dict[str, Any],
     may_lack_head: bool,
 ) -> Any:
-    if loader is transformers.AutoModelForSeq2SeqLM and not (
-        type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING or hasattr(config, "auto_map")
-    ):
-        raise SithError(
-            f"{location.name} is a {config.model_type} model, which does not read text. Give a text model."
-        )
     try:
         network, report = location.read(loader, "weights", **how, output_loading_info=True)
     except SithError as error:
@@ -134,8 +159,7 @@ def _read_network(
             f"{location.name} is quantised, and its quantisation library cannot run here. Give the "
             "unquantised checkpoint, or load it yourself and pass the object."
         ) from error
-    # A pooler comes after the last level, and most checkpoints with a head were saved without one.
-    missing = sorted(key for key in report["missing_keys"] if "pooler" not in key.split("."))
+    missing = _missing(report)
     has_head = network.base_model is not network and loader is not transformers.AutoModelForSeq2SeqLM
     if (
         missing
@@ -145,6 +169,15 @@ def _read_network(
     ):
         # Many embedders' configs still name the head that they were tuned without.
         return _read_network(location, config, transformers.AutoModel, how, False)
+    if (
+        missing
+        and loader is transformers.AutoModel
+        and not may_lack_head
+        and (stated := _stated_class(config))
+    ):
+        # Some checkpoints name their weights in a way that only the class with the head can translate.
+        with suppress(SithError):
+            return _read_network(location, config, stated, how, False)
     if network.base_model is network and any("pooler" in key.split(".") for key in report["missing_keys"]):
         network.pooler = None  # It would be random, and so differ each time.
     if missing:
@@ -189,8 +222,7 @@ def _read_tokenizer(source: Any, options: ModelOptions) -> Any:
     return tokenizer
 
 
-def _borrow(model: Any, device: torch.device | None, dtype: torch.dtype | None) -> Any:
-    """The user's object, or a copy if it has to move: a cast and back would round its weights."""
+def _unwrapped(model: Any) -> Any:
     model = getattr(model, "_orig_mod", model)  # Hooks do not fire inside what torch.compile made.
     if hasattr(model, "get_base_model"):  # A peft wrapper; its adapters stay in the layers.
         model = model.get_base_model()
@@ -199,9 +231,15 @@ def _borrow(model: Any, device: torch.device | None, dtype: torch.dtype | None) 
             f"model is a {type(model).__name__}. Give a Hub name, a folder or a transformers model; for any "
             "other model, pass its states to sith.measure as sith.States."
         )
-    if device in (None, model.device) and dtype in (None, model.dtype):
-        return model
-    return copy.deepcopy(model).to(device=device or model.device, dtype=dtype or model.dtype)
+    return model
+
+
+def _moved(model: Any, device: torch.device | None, dtype: torch.dtype | None) -> Any:
+    """The user's object, or a copy if it has to change: a cast and back would round its weights."""
+    network = in_precision(model, dtype or model.dtype)
+    if device in (None, model.device):
+        return network
+    return (copy.deepcopy(model) if network is model else network).to(device)
 
 
 def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
@@ -211,30 +249,40 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
     device = None if options.device is None or spread else usable_device(options.device)
     dtype = None if options.dtype_name is None else getattr(torch, options.dtype_name)
     trust_remote_code = bool(options.trust_remote_code)  # On None, transformers would stop and ask.
-    if isinstance(model, str | os.PathLike):
-        home: Any = locate(model, "--model", options.copies)
-        config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
-        loader = _network_class(config, home.name, generates, whole)
-        how = {"dtype": dtype or torch.float32, "trust_remote_code": trust_remote_code}
-        network = _read_network(home, config, loader, how | (spreading() if spread else {}), whole)
-        stored = config.dtype if isinstance(config.dtype, torch.dtype) else torch.float32
-        network = network if spread else network.to(device or usable_device(None))
-        if home.copy and "disk" in getattr(network, "hf_device_map", {}).values():
-            raise SithError(
-                f"{home.name} does not fit in a node's memory. Give --dtype bfloat16, or larger nodes."
-            )
-        name = os.fspath(model)
-    else:
-        network = _borrow(model, device, dtype)
-        home, stored = network.name_or_path, getattr(model, "dtype", network.dtype)
-        name = home or type(network).__name__
-        if tokenizer is None and not home:
+    if not isinstance(model, str | os.PathLike):
+        original = _unwrapped(model)
+        name = original.name_or_path or type(original).__name__
+        _check_reads_text(original, name, original.config)
+        if tokenizer is None and not original.name_or_path:
             raise SithError("The model object does not say where its tokeniser is. Pass tokenizer= too.")
-    stored = min(network.dtype, stored, key=lambda kind: kind.itemsize)  # Rounded weights are no wider.
-    return Loaded(network, _read_tokenizer(home if tokenizer is None else tokenizer, options), name, stored)
+        own_tokenizer = _read_tokenizer(name if tokenizer is None else tokenizer, options)
+        return Loaded(_moved(original, device, dtype), own_tokenizer, name, None, original, tokenizer is None)
+
+    home = locate(model, "--model", options.copies, options.revision)
+    config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
+    loader = _network_class(config, home.name, generates, whole)
+    how = {"dtype": dtype or torch.float32, "trust_remote_code": trust_remote_code}
+    network = _read_network(home, config, loader, how | (spreading() if spread else {}), whole)
+    _check_reads_text(network, home.name, config)
+    network = network if spread else network.to(device or usable_device(None))
+    if home.copy and "disk" in getattr(network, "hf_device_map", {}).values():
+        raise SithError(
+            f"{home.name} does not fit in a node's memory. Give --dtype bfloat16, or larger nodes."
+        )
+    is_own = tokenizer is None or tokenizer == model
+    return Loaded(
+        network, _read_tokenizer(home if is_own else tokenizer, options), os.fspath(model), home, None, is_own
+    )
 
 
-def reload(like: Any, folder: Path) -> Any:
-    """A network that SITH saved, in the class, dtype and place of another."""
+def reload(like: Any, folder: Path) -> tuple[Any, list[str]]:
+    """A network that SITH saved, in the class, dtype and place of another, and the weights that it lacks."""
     with quietly():
-        return Location(str(folder)).read(type(like), "weights", dtype=like.dtype).to(like.device)
+        network, report = Location(str(folder)).read(
+            type(like),
+            "weights",
+            dtype=like.dtype,
+            attn_implementation=like.config._attn_implementation,
+            output_loading_info=True,
+        )
+    return network.to(like.device), _missing(report)

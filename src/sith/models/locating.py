@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import huggingface_hub as hub
@@ -29,12 +29,29 @@ class Location:
     name: str
     offline: bool = False  # The Hub does not answer, so only what is cached can be read.
     copy: Path | None = None  # to read in its place
+    revision: str | None = None
+
+    @property
+    def is_on_hub(self) -> bool:
+        return not (self.copy or Path(self.name).is_dir())
+
+    def folder(self) -> Path | None:
+        """Where its files are on this machine. A Hub model has none until its config is downloaded."""
+        if not self.is_on_hub:
+            return self.copy or Path(self.name)
+        config = hub.try_to_load_from_cache(self.name, "config.json", revision=self.revision)
+        return Path(config).parent if isinstance(config, str) else None
+
+    def commit(self) -> str | None:
+        """The Hub commit that its files come from, which names their folder in the Hub's cache."""
+        folder = self.folder()
+        return folder.resolve().name if folder and folder.resolve().parent.name == "snapshots" else None
 
     def read(self, loader: Any, what: str, **options: Any) -> Any:
         """`loader.from_pretrained`, with its many errors turned into one that names the remedy."""
         try:
             return loader.from_pretrained(
-                str(self.copy or self.name), local_files_only=self.offline, **options
+                str(self.copy or self.name), revision=self.revision, local_files_only=self.offline, **options
             )
         except Exception as error:
             if is_out_of_memory(error):
@@ -64,10 +81,10 @@ def _check_folder(folder: Path, needed: str) -> None:
         raise SithError(f"{folder} holds no {needed}. Give the folder that save_pretrained() wrote.")
 
 
-def _hub_status(name: str, filename: str) -> int | None:
+def _hub_status(name: str, filename: str, revision: str | None = None) -> int | None:
     """None if the Hub does not answer. Asking once spares the half minute that its client spends retrying."""
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(name, filename), timeout=10)
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, filename, revision=revision), timeout=10)
     except Exception as error:
         return (
             None
@@ -77,7 +94,12 @@ def _hub_status(name: str, filename: str) -> int | None:
     return 200
 
 
-def locate(source: str | os.PathLike[str], option: str, copies: Mapping[str, Path] | None = None) -> Location:
+def locate(
+    source: str | os.PathLike[str],
+    option: str,
+    copies: Mapping[str, Path] | None = None,
+    revision: str | None = None,
+) -> Location:
     """Check what `option`, "--model" or "--tokenizer", names."""
     name = os.fspath(source)
     if copies and name in copies:
@@ -86,26 +108,35 @@ def locate(source: str | os.PathLike[str], option: str, copies: Mapping[str, Pat
     path = Path(name).expanduser()
     if name and path.is_dir():
         _check_folder(path, needed)
+        if revision is not None:
+            raise SithError(
+                f"--revision chooses a version of a Hub model, but {name} is a folder. Leave it out."
+            )
         return Location(str(path))
     if path.is_file():
         raise SithError(f"{option} {name} is a file. Give the folder that holds it.")
+    if path.is_absolute() or PureWindowsPath(name).drive or name.startswith(".") or "\\" in name:
+        raise SithError(f"{option} {name} is a path, but there is no such folder. Check the path.")
     try:
         cached = any(
-            isinstance(hub.try_to_load_from_cache(name, file), str) for file in (needed, "config.json")
+            isinstance(hub.try_to_load_from_cache(name, file, revision=revision), str)
+            for file in (needed, "config.json")
         )
     except HFValidationError:
         raise SithError(f"{option} {name!r} is neither a folder nor a Hub name. Check the path.") from None
 
-    status = _hub_status(name, needed)
+    status = _hub_status(name, needed, revision)
     if status == 404 and needed != "config.json":  # Older checkpoints describe their tokeniser in the config.
-        status = _hub_status(name, "config.json")
+        status = _hub_status(name, "config.json", revision)
     if status == 200 or cached:
-        return Location(name, offline=status != 200)
+        return Location(name, offline=status != 200, revision=revision)
     if status is None or status == 429 or status >= 500:
         raise SithError(
             f"{option} {name} is not a folder here and not in the cache, and the Hugging Face Hub cannot be "
             "reached. Check the network and HF_HUB_OFFLINE, or give a local folder."
         )
+    if revision is not None and _hub_status(name, "config.json") == 200:
+        raise SithError(f"{name} has no branch, tag or commit {revision!r}. Check --revision.")
     if status == 404 and _hub_status(name, "adapter_config.json") == 200:
         raise SithError(f"{name} {_OTHER_FORMATS['adapter_config.json']}")
     raise SithError(

@@ -1,5 +1,6 @@
 """The options that say which model to run, and how. Reading them needs no torch."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,11 +32,17 @@ class ModelOptions:
         for name in ("generate", "batch_size"):
             if getattr(self, name) is not None:
                 check_integer(f"--{name.replace('_', '-')}", getattr(self, name), 1)
-        for name in ("prefix", "source_lang", "target_lang"):
+        for name in ("prefix", "source_lang", "target_lang", "revision"):
             if not isinstance(getattr(self, name), str | None):
                 raise SithError(f"{name} is {getattr(self, name)!r}. Give a string.")
         if self.dtype_name is not None:
             check_choice("--dtype", self.dtype_name, DTYPES)
+        if self.dtype_name == "float64" and str(self.device).startswith("mps"):
+            raise SithError("Apple's GPUs have no float64. Give --dtype float32, or --device cpu.")
+        if self.revision is not None and not isinstance(self.model, str | os.PathLike):
+            raise SithError(
+                "revision chooses a version of a Hub model, but model is an object. Leave it out."
+            )
 
     @property
     def dtype_name(self) -> str | None:

@@ -1,15 +1,24 @@
 """The ways to run one batch through a model: translate, follow a given output, read, or continue."""
 
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
 from sith.models.batching import batches, padded
-from sith.models.decoding import ContinuationSteps, TranslationSteps, decode_greedily, output_cap, takes
+from sith.models.decoding import decode_greedily, output_cap
 from sith.models.spreading import input_device
 from sith.models.stacks import Stack
+from sith.models.steps import (
+    ContinuationSteps,
+    TranslationSteps,
+    continues_with,
+    takes,
+    translates_with_cache,
+)
 from sith.models.tokenizing import Codec, Tokens, scaffolding
 
 # More would not speed up a processor's matrix products, and the activations would outgrow its cache.
@@ -49,12 +58,24 @@ class Runner:
 
     @property
     def vocabulary(self) -> int:
-        return len(self.network.get_input_embeddings().weight)
+        try:
+            return len(self.network.get_input_embeddings().weight)
+        except NotImplementedError:  # CANINE hashes code points, and so takes any id.
+            return sys.maxunicode + 1
 
-    @property
+    @cached_property
+    def uses_cache(self) -> bool:
+        """A model whose cache SITH cannot drive reads its whole output again for each new token."""
+        if len(self.stacks) == 2:
+            return translates_with_cache(self.network)
+        return continues_with(self.network, cached=True, padded=False)
+
+    @cached_property
     def needs_equal_lengths(self) -> bool:
-        """Left padding is safe only where the positions can be given; FNet takes no mask at all."""
-        return not takes(self.network, "position_ids" if self.generate else "attention_mask")
+        """Whether padding would change the states of the other tokens."""
+        if self.generate:
+            return not continues_with(self.network, self.uses_cache, padded=True)
+        return next(iter(self.stacks.values())).sees_padding
 
     def expected_tokens(self, request: Request) -> int:
         if request.forced is not None:
@@ -80,7 +101,7 @@ class Runner:
         sources = [request.source for request in requests]
         ids, mask = self.padded(sources)
         with self.stacks["encoder"].recording() as passes:
-            memory = self.network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
+            memory = self.network.get_encoder()(input_ids=ids, attention_mask=mask)
         encoded = _unpadded(passes.pop(), sources)
 
         decoder, start = self.stacks["decoder"], scaffolding(self.start)
@@ -91,13 +112,14 @@ class Runner:
             with decoder.recording(stop=True) as passes:
                 led = self.padded(inputs)[0]
                 self.network(
-                    encoder_outputs=(memory,), attention_mask=mask, decoder_input_ids=led, use_cache=False
+                    encoder_outputs=memory, attention_mask=mask, decoder_input_ids=led, use_cache=False
                 )
             decoded = _unpadded(passes.pop(), inputs)
         else:
             caps = [output_cap(len(source), room) for source in sources]
             opening = self.padded([start] * len(sources))[0]
-            written = decode_greedily(TranslationSteps(self.network, memory, mask), decoder, opening, caps)
+            steps = TranslationSteps(self.network, memory, mask, self.uses_cache)
+            written = decode_greedily(steps, decoder, opening, caps)
             outputs = [self.codec.generated(row.ids, row.cut) for row in written]
             decoded = [row.levels for row in written]
         return [
@@ -135,7 +157,9 @@ class Runner:
         stack = self.stacks["decoder"]
         prompts, mask = self.padded([request.source for request in requests], left=True)
         caps = [self.generate or 0] * len(requests)
-        written = decode_greedily(ContinuationSteps(self.network, mask), stack, prompts, caps)
+        written = decode_greedily(
+            ContinuationSteps(self.network, mask, self.uses_cache), stack, prompts, caps
+        )
         # Stopping at the length that was asked for is no cut.
         outputs = [self.codec.generated(row.ids, cut=False) for row in written]
         return [

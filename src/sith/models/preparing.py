@@ -127,6 +127,7 @@ class Preparation:
         network = self.loaded.network
         return {
             "model": self.loaded.name,
+            "revision": self.loaded.location.commit() if self.loaded.location else None,
             "family": network.config.model_type,
             "tokenizer": self.loaded.tokenizer.name_or_path or type(self.loaded.tokenizer).__name__,
             "prefix": self.task.prefix,

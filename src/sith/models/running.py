@@ -72,16 +72,24 @@ def _fused_activations(network: Any) -> dict[Any, Callable[[torch.Tensor], torch
 
 
 @contextmanager
-def for_inference(network: Any) -> Iterator[None]:
+def without_dropout(network: Any) -> Iterator[None]:
     modes = {module: module.training for module in network.modules()}
-    forwards = _faster_products(network) | _fused_activations(network)
     try:
         network.eval()
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training
+
+
+@contextmanager
+def for_inference(network: Any) -> Iterator[None]:
+    forwards = _faster_products(network) | _fused_activations(network)
+    try:
         for layer, forward in forwards.items():
             layer.forward = forward
-        yield
+        with without_dropout(network):
+            yield
     finally:
         for layer in forwards:
             vars(layer).pop("forward", None)
-        for module, training in modes.items():
-            module.training = training

@@ -1,8 +1,8 @@
 """Finding a model's stacks of layers by their structure, and recording the levels between the layers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
@@ -13,24 +13,34 @@ from sith.models.loading import Loaded
 from sith.models.spreading import input_device
 
 _POSITIONS_IF_UNSTATED = 512
+_PROBE_PADDING = 3
 _PROBE = ((5, 6, 7, 8, 9), (5, 6, 7, 3, 4))  # They start alike, which shows whether a stack looks ahead.
 
 
 @dataclass(frozen=True)
 class _Habits:
     tokens_first: bool = False  # States are (tokens, batch, d).
+    streams_first: bool = False  # States are (streams, batch, tokens, d).
     chained: bool = True  # Each layer's output is the next one's input, untouched.
 
 
 # Families that structure alone would misread or refuse, by `model_type`.
 _EXCEPTIONS = {
     "deberta-v2": _Habits(chained=False),  # may add a convolution after the first layer
+    "fsmt": _Habits(tokens_first=True),
+    "gemma3n": _Habits(streams_first=True),
+    "gemma3n_text": _Habits(streams_first=True),
+    "rwkv": _Habits(chained=False),  # halves its states after every few layers
     "xlnet": _Habits(tokens_first=True),
 }
 
 
 class _LastLevelReached(Exception):
     """Ends a forward pass before the head, whose logits can outweigh all the states."""
+
+
+def _input_states(args: tuple[Any, ...], kwargs: dict[str, Any]) -> torch.Tensor:
+    return args[0] if args else kwargs["hidden_states"]
 
 
 def _states_in(values: Any) -> torch.Tensor:
@@ -45,24 +55,49 @@ class Stack:
     depth: int = 0  # ALBERT runs one module many times, so this is not len(layers)
     width: int = 0
     positions: int = 0  # the most tokens it takes
+    sees_padding: bool = False  # Padding changes its states, in spite of the attention mask.
 
     def _batch_first(self, states: torch.Tensor) -> torch.Tensor:
-        return states.transpose(0, 1) if self.habits.tokens_first else states
+        """As (batch, tokens, d). Where a token has several residual streams, they are concatenated."""
+        states = states.transpose(0, 1) if self.habits.tokens_first else states
+        states = states.movedim(0, 2) if self.habits.streams_first else states
+        return states.flatten(2) if states.ndim == 4 else states
+
+    @contextmanager
+    def _hooked(self, before: Callable[..., None], after: Callable[..., Any]) -> Iterator[None]:
+        with ExitStack() as hooks:
+            for layer in set(self.layers):
+                hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(after))
+            yield
 
     @contextmanager
     def _watching(
         self, entered: Callable[[torch.Tensor], None], left: Callable[[torch.Tensor], None]
     ) -> Iterator[None]:
         def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            entered(self._batch_first(args[0] if args else kwargs["hidden_states"]))
+            entered(self._batch_first(_input_states(args, kwargs)))
 
         def after(_: Any, __: Any, output: Any) -> None:
             left(self._batch_first(_states_in(output)))
 
-        with ExitStack() as hooks:
-            for layer in set(self.layers):
-                hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
-                hooks.enter_context(layer.register_forward_hook(after))
+        with self._hooked(before, after):
+            yield
+
+    @contextmanager
+    def skipping(self, indices: Collection[int]) -> Iterator[None]:
+        """These layers still run, but each one's input is passed on in place of its output."""
+        turns, inputs = cycle(range(self.depth)), []
+
+        def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            inputs.append(_input_states(args, kwargs).clone() if next(turns) in indices else None)
+
+        def after(_: Any, __: Any, output: Any) -> Any:
+            if (states := inputs.pop()) is None or isinstance(output, torch.Tensor):
+                return states
+            return type(output)([states, *output[1:]])
+
+        with self._hooked(before, after):
             yield
 
     @contextmanager
@@ -159,7 +194,9 @@ def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple
         except Exception as error:
             reason = f"it fails on plain token ids: {first_line(error)}"
             continue
-        if levels:
+        if levels and torch.equal(*levels[0][:, : len(_PROBE[0])]):
+            reason = "it puts tokens of its own before the text"
+        elif levels:
             positions = _positions(part, loaded.tokenizer, name)
             return Stack(layers, habits, len(levels) - 1, levels[0].shape[2], positions), levels
     raise SithError(
@@ -168,17 +205,49 @@ def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple
     )
 
 
+def _probe_inputs(loaded: Loaded, padding: int = 0) -> dict[str, Any]:
+    ids = torch.tensor(_PROBE, device=input_device(loaded.network))
+    ids, mask = (torch.nn.functional.pad(values, (0, padding)) for values in (ids, torch.ones_like(ids)))
+    inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": mask}
+    if loaded.is_encoder_decoder:
+        inputs["decoder_input_ids"] = ids
+    return inputs | ({"use_cache": False} if loaded.is_encoder_decoder else {})
+
+
+def nearly_equal(states: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> bool:
+    """Whether two passes in `dtype` differ by no more than their rounding."""
+    if states.shape != expected.shape:
+        return False
+    states, expected = states.float().nan_to_num(0, 0, 0), expected.float().nan_to_num(0, 0, 0)
+    return bool((states - expected).norm() <= max(1e-4, 16 * torch.finfo(dtype).eps) * expected.norm())
+
+
+def _sees_padding(loaded: Loaded, stack: Stack, levels: list[torch.Tensor]) -> bool:
+    """Convolutions and pooling across tokens often ignore the mask."""
+    with stack.recording(stop=True) as passes:
+        loaded.network(**_probe_inputs(loaded, _PROBE_PADDING))
+    tokens = len(_PROBE[0])
+    return not nearly_equal(passes[0][:, -1, :tokens].cpu(), levels[-1][:, :tokens], loaded.network.dtype)
+
+
+def _is_causal(levels: list[torch.Tensor]) -> bool:
+    """Rounding can differ between the probe's rows, but far less than a look at later tokens changes them."""
+    change = torch.stack([(level[0] - level[1]).float().norm(dim=-1) for level in levels]).nan_to_num()
+    return bool(change[:, :3].max() <= 1e-5 * change[:, 3:5].max())
+
+
 @torch.no_grad()
 def find_stacks(loaded: Loaded) -> dict[str, Stack]:
     """By name. A model's only stack is its "decoder" if no token sees a later one, and else its "encoder"."""
-    network = loaded.network
-    ids = torch.tensor(_PROBE, device=input_device(network))
-    inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-    if loaded.is_encoder_decoder:
-        inputs |= {"decoder_input_ids": ids, "use_cache": False}
-        parts = {"encoder": network.get_encoder(), "decoder": network.get_decoder()}
-        return {name: _find(loaded, part, name, lambda: network(**inputs))[0] for name, part in parts.items()}
-    stack, levels = _find(loaded, network.base_model, "encoder", lambda: network(**inputs))
-    # Rounding can differ between rows, but far less than a look at other tokens changes them.
-    change = torch.stack([(level[0] - level[1]).float().norm(dim=-1) for level in levels]).nan_to_num()
-    return {"decoder" if change[:, :3].max() <= 1e-5 * change[:, 3:5].max() else "encoder": stack}
+    network, inputs = loaded.network, _probe_inputs(loaded)
+    parts = (
+        {"encoder": network.get_encoder(), "decoder": network.get_decoder()}
+        if loaded.is_encoder_decoder
+        else {"encoder": network.base_model}
+    )
+    stacks = {}
+    for name, part in parts.items():
+        stack, levels = _find(loaded, part, name, lambda: network(**inputs))
+        name = "decoder" if len(parts) == 1 and _is_causal(levels) else name
+        stacks[name] = replace(stack, sees_padding=_sees_padding(loaded, stack, levels))
+    return stacks

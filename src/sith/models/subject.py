@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from sith.models.batching import batches, token_budget
-from sith.models.cutting import cut
-from sith.models.decoding import takes
+from sith.models.cutting import Child, Cutter
 from sith.models.passes import Request, Runner
 from sith.models.running import for_inference
+from sith.models.steps import takes
 from sith.models.tasks import generation_setting
 from sith.models.tokenizing import Tokens, scaffolding
 from sith.models.translating import translate_greedily
@@ -72,13 +73,34 @@ class Subject:
     def layer_weights(self) -> list[torch.nn.Parameter]:
         return [weight for stack in self.runner.stacks.values() for weight in stack.layers.parameters()]
 
-    def without(self, removed: Collection[Layer]) -> "Subject":
-        kept = {
+    @cached_property
+    def cutter(self) -> Cutter:
+        return Cutter(self.network, self.runner.stacks)
+
+    def _kept(self, removed: Collection[Layer]) -> dict[str, list[int]]:
+        return {
             stack: [index for index in range(depth) if (stack, index + 1) not in removed]
             for stack, depth in self.depths.items()
         }
-        network, stacks = cut(self.network, self.runner.stacks, kept)
-        return replace(self, runner=replace(self.runner, network=network, stacks=stacks))
+
+    def obstacle(self, removed: Collection[Layer]) -> str | None:
+        """Why no checkpoint can be this model without those layers, or None if one can."""
+        return self.cutter.obstacle(self._kept(removed))
+
+    def cut(self, removed: Collection[Layer]) -> Child:
+        return self.cutter.cut(self._kept(removed))
+
+    def without(self, removed: Collection[Layer]) -> "Subject":
+        child = self.cut(removed)
+        return replace(self, runner=replace(self.runner, network=child.network, stacks=child.stacks))
+
+    @contextmanager
+    def skipping(self, removed: Collection[Layer]) -> Iterator[None]:
+        """Inside, this model itself acts as if it lacked those layers. That is possible for any layers."""
+        with ExitStack() as hooks:
+            for name, stack in self.runner.stacks.items():
+                hooks.enter_context(stack.skipping({number - 1 for own, number in removed if own == name}))
+            yield
 
     def running_on(self, network: Any) -> "Subject":
         """With another network of the same shape."""
@@ -99,7 +121,15 @@ class Subject:
             self.runner.stacks["decoder"].positions,
         )
         with for_inference(self.network):
-            written = translate_greedily(self.network, sources, self.runner.start, positions, self.batch_size)
+            written = translate_greedily(
+                self.network,
+                sources,
+                self.runner.start,
+                positions,
+                self.batch_size,
+                self.runner.uses_cache,
+                self.runner.needs_equal_lengths,
+            )
         return [self.runner.codec.generated(row.ids, row.cut) for row in written]
 
     def with_targets(self, requests: Sequence[Request]) -> list[Request]:
@@ -118,7 +148,7 @@ class Subject:
                     for response in self.runner([requests[index] for index in batch])
                 ]
 
-    def _whole_text(self, request: Request) -> Tokens:
+    def whole_text(self, request: Request) -> Tokens:
         """What the last stack reads, and one token more where it has one to predict."""
         stack = list(self.runner.stacks.values())[-1]
         if request.forced is None:
@@ -133,7 +163,7 @@ class Subject:
 
     def outputs(self, requests: Sequence[Request]) -> Outputs:
         """Of one batch, at the tokens that count."""
-        network, texts = self.network, [self._whole_text(request) for request in requests]
+        network, texts = self.network, [self.whole_text(request) for request in requests]
         ids, mask = self.runner.padded(texts)
         counted = (
             torch.tensor([_counted(text) + [0] * (ids.shape[1] - len(text)) for text in texts])

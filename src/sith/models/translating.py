@@ -6,17 +6,18 @@ from typing import Any
 import torch
 
 from sith.models.batching import batches, padded
-from sith.models.decoding import Continuation, TranslationSteps, decode_greedily, output_cap
+from sith.models.decoding import Continuation, decode_greedily, output_cap
 from sith.models.running import for_inference
+from sith.models.steps import TranslationSteps
 from sith.models.tokenizing import Codec
 
 _MOST_SOURCE_TOKENS = 4096  # in a batch, counting each beam
 
 
 def _batches(
-    network: Any, sources: list[list[int]], beams: int, batch_size: int | None
+    network: Any, sources: list[list[int]], beams: int, batch_size: int | None, equal: bool = False
 ) -> Iterator[tuple[list[int], torch.Tensor, torch.Tensor]]:
-    for batch in batches([*map(len, sources)], _MOST_SOURCE_TOKENS // beams, batch_size, equal=False):
+    for batch in batches([*map(len, sources)], _MOST_SOURCE_TOKENS // beams, batch_size, equal):
         yield (
             batch,
             *padded([sources[index] for index in batch], network.config.pad_token_id or 0, network.device),
@@ -30,11 +31,15 @@ def translate_greedily(
     start: tuple[int, ...],
     positions: int,
     batch_size: int | None = None,
+    cached: bool = True,
+    equal_lengths: bool = False,
 ) -> list[Continuation]:
     outputs: dict[int, Continuation] = {}
-    for batch, ids, mask in _batches(network, sources, 1, batch_size):
+    for batch, ids, mask in _batches(network, sources, 1, batch_size, equal_lengths):
         caps = [output_cap(len(sources[index]), positions - len(start)) for index in batch]
-        steps = TranslationSteps(network, network.get_encoder()(input_ids=ids, attention_mask=mask)[0], mask)
+        steps = TranslationSteps(
+            network, network.get_encoder()(input_ids=ids, attention_mask=mask), mask, cached
+        )
         opening = torch.tensor([start] * len(batch), device=network.device)
         outputs |= zip(batch, decode_greedily(steps, None, opening, caps), strict=True)
     return [outputs[index] for index in range(len(sources))]

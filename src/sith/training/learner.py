@@ -1,12 +1,12 @@
 """A network's weights, and how each step's gradient changes them."""
 
-import copy
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from sith.models.precision import in_precision
 from sith.training.muon import Muon
 
 _LONGEST_GRADIENT = 1.0
@@ -21,20 +21,6 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
         features = torch.cpu.get_capabilities()
         native = device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
     return torch.bfloat16 if native else torch.float32
-
-
-def in_precision(network: Any, dtype: torch.dtype) -> Any:
-    """The network, or a copy in another dtype. Rotary frequencies stay exact, or far positions would slip."""
-    if dtype == network.dtype:
-        return network
-    cast: dict[int, Any] = {
-        id(weight): torch.nn.Parameter(weight.detach().to(dtype), weight.requires_grad)
-        for weight in network.parameters()
-    }
-    for name, buffer in network.named_buffers():
-        if buffer.is_floating_point() and "freq" not in name:
-            cast[id(buffer)] = buffer.to(dtype)
-    return copy.deepcopy(network, cast)
 
 
 @dataclass(frozen=True)
