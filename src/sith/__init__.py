@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sith.errors import SithError
+from sith.errors import KeptFileWarning, SithError
 
 if TYPE_CHECKING:
     from sith.analysis.measuring import measure
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sith.training.pipeline import train
 
 __all__ = [
+    "KeptFileWarning",
     "Result",
     "SithError",
     "States",

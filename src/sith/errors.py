@@ -13,6 +13,12 @@ class SithError(Exception):
     __module__ = "sith"
 
 
+class KeptFileWarning(UserWarning):
+    """SITH left a file as it is, because it is edited or is not SITH's."""
+
+    __module__ = "sith"
+
+
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise SithError(f"{value!r} is not a valid {option}. Choose from: {', '.join(choices)}.")

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,24 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from sith.errors import SithError, first_line
-from sith.files import remove_unfinished, write_atomically
+from sith.files import remove_unfinished
+from sith.ownership import IfChanged, adopt, is_recorded, note_edits, record_for, recording, write_file
+from sith.privacy import shareable
+from sith.record import RECORD
 from sith.wording import listed
 
-MANIFEST = "manifest.json"
+MANIFEST, LOCK = "manifest.json", ".lock"
 
 Folder = str | os.PathLike[str]
 
 # The workers of a killed run take a moment to notice and let go.
 _SECONDS_TO_WAIT_FOR_LOCK = 2
-_LOCK, _WAIT = ".lock", "Wait for it, or give another folder."
+_WAIT = "Wait for it, or give another folder."
+# They say where the model and the text came from. The fingerprints say whether those are the same.
+_NEVER_IDENTITY = {
+    *("model", "revision", "tokenizer", "text", "reference", "force_output", "header", "encoding", "sheet"),
+    *("column", "reference_column", "force_output_column", "source_column", "target_column"),
+}
 
 
 def as_path(folder: Folder) -> Path:
@@ -30,8 +38,23 @@ def as_path(folder: Folder) -> Path:
 
 
 def write_manifest(folder: Path, manifest: Mapping[str, Any]) -> None:
-    text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False)
-    write_atomically(folder / MANIFEST, text.encode(errors="backslashreplace") + b"\n")
+    """Write it without the machine's paths. A run needs its manifest, so an edited one is backed up."""
+    path = folder / MANIFEST
+    text = json.dumps(shareable(manifest), indent=2, ensure_ascii=False, allow_nan=False)
+    with record_for(path):
+        if not is_recorded(path):  # The folder has no record yet, and the caller has checked whose it is.
+            adopt([path])
+        if json.loads(text) != stored_manifest(folder):
+            write_file(path, text.encode(errors="backslashreplace") + b"\n", IfChanged.BACK_UP)
+
+
+def stored_manifest(folder: Path) -> dict[str, Any]:
+    """Return the manifest exactly as it is stored, or an empty one if it cannot be read."""
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}
 
 
 def _check_writable(path: Path) -> None:
@@ -52,7 +75,7 @@ def _shown(setting: Any) -> str:
 def _lock(path: Path, remedy: str) -> BaseFileLock:
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / _LOCK)
+        lock = FileLock(path / LOCK)
         lock.acquire(timeout=_SECONDS_TO_WAIT_FOR_LOCK)
     except Timeout:
         raise SithError(f"Another run is writing to {path}. {remedy}") from None
@@ -61,10 +84,21 @@ def _lock(path: Path, remedy: str) -> BaseFileLock:
     return lock
 
 
-def check_free(path: Path, remedy: str = _WAIT) -> None:
+@contextmanager
+def locked(path: Path, remedy: str = _WAIT) -> Iterator[None]:
+    """Keep other runs out of a result folder, and open its record of written files."""
+    lock = _lock(path, remedy)
+    try:
+        with recording(path):
+            yield
+    finally:
+        lock.release()
+
+
+def check_free(path: Path) -> None:
     """So that a second run is refused before it loads a model beside the first's."""
-    if (path / _LOCK).exists():
-        _lock(path, remedy).release()
+    if (path / LOCK).exists():
+        _lock(path, _WAIT).release()
 
 
 @dataclass(frozen=True)
@@ -74,21 +108,16 @@ class FolderKind:
     noun: str  # for messages
     fields: Mapping[str, type]  # that its manifest must have
     not_identity: Collection[str]  # settings that may differ within one run
+    # Patterns of the files that an unfinished run keeps replacing, which are SITH's even with no record.
+    working_files: Collection[str] = ()
 
     def is_complete(self, folder: Path) -> bool:
         return bool((self.manifest_in(folder) or {}).get("complete"))
 
     def manifest_in(self, folder: Path) -> dict[str, Any] | None:
-        """None unless SITH wrote it, for this kind of folder."""
-        try:
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-        except (OSError, ValueError, RecursionError):
-            return None
-        if (
-            not isinstance(manifest, dict)
-            or manifest.get("kind") != self.kind
-            or type(manifest.get("format")) is not int
-        ):
+        """None unless SITH wrote it, for this kind of folder. Paths that it holds come back as names."""
+        manifest = stored_manifest(folder)
+        if manifest.get("kind") != self.kind or type(manifest.get("format")) is not int:
             return None
         if manifest["format"] > self.format:
             raise SithError(
@@ -96,7 +125,7 @@ class FolderKind:
                 "Upgrade sith-hull."
             )
         whole = all(isinstance(manifest.get(name), kind) for name, kind in self.fields.items())
-        return manifest if whole else None
+        return shareable(manifest) if whole else None
 
     def read_manifest(self, folder: Path) -> dict[str, Any]:
         manifest = self.manifest_in(folder)
@@ -119,7 +148,8 @@ class FolderKind:
         others = {
             name: f"{name} {_shown(before)} instead of {_shown(value)}"
             for name, value in settings.items()
-            if name not in self.not_identity and (before := stored["settings"].get(name)) != value
+            if name not in {*self.not_identity, *_NEVER_IDENTITY}
+            and (before := stored["settings"].get(name)) != value
         }
         # Another preset brings a dozen other settings with it, which the user never gave.
         return changed + ([others["preset"]] if "preset" in others else [*others.values()])
@@ -165,14 +195,18 @@ class FolderKind:
     ) -> Iterator[dict[str, Any]]:
         """Keep other runs out, and yield the manifest so far, which is on disk before any other file."""
         self.check_destination(path, settings, fingerprints)
-        with ExitStack() as held:
-            held.callback(_lock(path, _WAIT).release)
+        with locked(path):
             manifest = self.check_destination(path, settings, fingerprints)
             if manifest is None:
                 manifest = {"kind": self.kind, "format": self.format, "complete": False}
                 manifest |= {name: kind() for name, kind in self.fields.items()}
-                manifest |= {"settings": dict(settings), "fingerprints": dict(fingerprints)}
+                manifest |= shareable({"settings": settings, "fingerprints": dict(fingerprints)})
                 write_manifest(path, manifest)
-            remove_unfinished(path)
-            remove_unfinished(path / "figures")
+            elif not (manifest.get("complete") or (path / RECORD).exists()):
+                adopt(file for pattern in self.working_files for file in path.glob(pattern))
+            remove_unfinished(path, LOCK)
             yield manifest
+            stored = stored_manifest(path)
+            if not is_recorded(path / MANIFEST) and shareable(stored) != stored:
+                write_manifest(path, stored)  # This removes the paths that the first release stored.
+            note_edits(path)

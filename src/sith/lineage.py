@@ -9,12 +9,26 @@ from sith.errors import SithError
 from sith.folders import FolderKind
 from sith.views import Depths
 
+RESUME = "resume.safetensors"
+# The files of a checkpoint that each save replaces, as patterns.
+WEIGHT_FILES = (
+    "model.safetensors",
+    "model-?????-of-?????.safetensors",
+    "model.safetensors.index.json",
+    RESUME,
+)
+_TRIAL_FILES = (
+    *("README.md", "manifest.json", "config.json", "generation_config.json"),
+    *("tokenizer.json", "tokenizer_config.json", "chat_template.jinja"),
+)
+
 PRUNING = FolderKind(
     "sith pruning",
     1,
     "a SITH pruning",
     {"settings": dict, "fingerprints": dict, "findings": list, "warnings": list},
-    not_identity={"model", "tokenizer", "device", "dtype"},
+    not_identity={"device", "dtype"},
+    working_files=[*WEIGHT_FILES, *(f"trials/[0-9]*/{name}" for name in (*WEIGHT_FILES, *_TRIAL_FILES))],
 )
 
 
@@ -34,6 +48,7 @@ def cut_from(model: str, depths: Depths) -> dict[str, Any] | None:
         if manifest and manifest["depths"]["after"] == depths:
             return {
                 "model": manifest["settings"]["model"],
+                "revision": manifest["settings"].get("revision"),
                 "weights": manifest["fingerprints"]["weights"],
                 "depths": manifest["depths"]["before"],
                 "layers": kept_layers(manifest),

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,15 @@ from sith.analysis.folder import ANALYSIS
 from sith.analysis.page import model_name
 from sith.analysis.result import Result, load
 from sith.depth.advice import ADVICE
-from sith.depth.pages import advice_page, pruning_page
+from sith.depth.pages import pruning_page, stored_advice_page
 from sith.errors import SithError, first_line
-from sith.folders import MANIFEST, Folder, FolderKind, as_path, check_free
+from sith.folders import MANIFEST, Folder, FolderKind, as_path, locked
 from sith.lineage import PRUNING
+from sith.privacy import file_name
 from sith.rendering.export import (
     IMAGE_SUFFIXES,
     REPORT,
+    adopt_report,
     check_replaceable,
     save_chart,
     save_page,
@@ -34,7 +37,7 @@ from sith.rendering.page import Page, Shown
 from sith.study.cells import GRID, read_scores
 from sith.study.choice import choose
 from sith.study.grid import verdict
-from sith.study.pages import grid_page, reproduction_page, stored_depths
+from sith.study.pages import grid_page, stored_depths, stored_reproduction_page
 from sith.study.reproduction import REPRODUCTION
 from sith.training.folder import TRAINING
 from sith.wording import PARTIAL, bulleted, counted, listed, printable
@@ -89,35 +92,37 @@ def _kind_of(folder: Path) -> FolderKind:
         ) from None
 
 
-def _table(path: Path) -> pd.DataFrame:
-    try:
-        return pd.read_csv(path)
-    except (OSError, ValueError) as error:
-        raise SithError(
-            f"Cannot read {path} ({first_line(error)}). Restore it, or run the command again."
-        ) from None
-
-
-def _stored(folder: Path) -> Result | Page:
-    kind = _kind_of(folder)
-    if kind is ANALYSIS:
-        return load(folder)
-    manifest = kind.read_manifest(folder)
-    partial = not (manifest.get("complete") or manifest.get("failed"))
-    if partial and kind is GRID and "counts" in manifest and (scores := read_scores(folder)):
+def _page_of(folder: Path, kind: FolderKind, manifest: dict[str, Any]) -> Page:
+    unfinished = not (manifest.get("complete") or manifest.get("failed"))
+    if unfinished and kind is GRID and "counts" in manifest and (scores := read_scores(folder)):
         choice = choose(scores)
         warning = f"{PARTIAL}, with {counted(len(scores), 'cell')} done. The same command carries on."
         so_far = manifest | verdict(choice, scores)
         return grid_page(so_far | {"warnings": [warning, *so_far["warnings"]]}, choice.depths)
-    if partial:
+    if unfinished:
         raise SithError(f"The run in {folder} is not finished. Run its command again, which carries on.")
     if kind is ADVICE:
-        return advice_page(manifest, _table(folder / "layers.csv"), _table(folder / "cuts.csv"))
+        return stored_advice_page(folder, manifest)
     if kind is PRUNING:
         return pruning_page(manifest)
     if kind is GRID:
         return grid_page(manifest, stored_depths(folder))
-    return reproduction_page(folder, manifest, _table(folder / "claims.csv"), _table(folder / "evidence.csv"))
+    return stored_reproduction_page(folder, manifest)
+
+
+def _stored(folder: Path) -> Result | Page:
+    kind = _kind_of(folder)
+    return load(folder) if kind is ANALYSIS else _page_of(folder, kind, kind.read_manifest(folder))
+
+
+def _save_in_folder(folder: Path, shown: Result | Page, page: Page) -> Path:
+    # A run that is still going draws its own in the end, and this one might then replace it.
+    with locked(folder, "Give --out FILE.html for a look at it so far."):
+        if isinstance(shown, Result):
+            shown._adopt_report(folder)
+            return save_report(folder, page, shown._figures())
+        adopt_report(folder, partial(_page_of, folder, _kind_of(folder)))
+        return save_report(folder, page)
 
 
 @contextmanager
@@ -137,11 +142,10 @@ def _damage_explained(sources: Sequence[Result | Path]) -> Iterator[None]:
 
 def _labels(label: Any, sources: Sequence[Result | Path]) -> list[str]:
     if label is None:
-        for name in (lambda path: path.absolute().name, str):
-            names = [model_name(one.manifest) if isinstance(one, Result) else name(one) for one in sources]
-            if len(set(names)) == len(names):
-                break
-        else:
+        names = [
+            model_name(one.manifest) if isinstance(one, Result) else file_name(str(one)) for one in sources
+        ]
+        if len(set(names)) < len(names):  # Their paths would tell them apart, but the page may be shared.
             names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     else:
         names = list(label) if isinstance(label, Iterable) and not isinstance(label, str) else [label]
@@ -175,7 +179,9 @@ def _destination(out: Folder | None, sources: Sequence[Result | Path]) -> Path |
     if out is None:
         if not all(isinstance(source, Path) for source in sources):
             return None
-        out = Path(str(sources[0]), REPORT) if len(sources) == 1 else _COMPARISON
+        if len(sources) == 1:
+            return Path(str(sources[0]), REPORT)
+        out = _COMPARISON
     path, suffixes = as_path(out), _PAGE_SUFFIXES + IMAGE_SUFFIXES * (len(sources) > 1)
     if path.suffix.lower() not in suffixes or path.is_dir():
         other = " or, for the overlaid figure, .svg, .pdf or .png" * (len(sources) > 1)
@@ -211,16 +217,13 @@ def report(
             (source,) = sources
             shown = source if isinstance(source, Result) else _stored(source)
             page = shown._page() if isinstance(shown, Result) else shown
-            figures = shown._figures() if isinstance(shown, Result) else page.charts
             page = (
                 page
                 if label is None
                 else replace(page, subject=labels[0], facts={"Model": page.subject, **page.facts})
             )
         if path and out is None and len(sources) == 1:
-            # A run that is still going draws its own in the end, and this one might then replace it.
-            check_free(path.parent, "Give --out FILE.html for a look at it so far.")
-            save_report(path.parent, page, figures)
+            path = _save_in_folder(path.parent, shown, page)
         elif path and path.suffix.lower() in _PAGE_SUFFIXES:
             save_page(page, path)
         elif path:

@@ -1,10 +1,15 @@
 """A result's tables, and picking rows from them."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from sith.errors import SithError, first_line
+from sith.files import as_csv
+from sith.ownership import IfChanged, latest_version, write_file
 
 Tables = Mapping[str, pd.DataFrame]  # by the stem of their file's name
 # Yields a table in one or more parts. Given line numbers, it yields only their rows.
@@ -43,6 +48,20 @@ class LazyTables(Tables):
             name: pd.concat(self.parts(name, lines), ignore_index=True) if name in names else self[name]
             for name in self
         }
+
+
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    write_file(path, as_csv(table), IfChanged.SAVE_BESIDE)
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    path = latest_version(path)
+    try:
+        return pd.read_csv(path)
+    except (OSError, ValueError) as error:
+        raise SithError(
+            f"Cannot read {path} ({first_line(error)}). Restore it, or run the command again."
+        ) from None
 
 
 def rows_where(table: pd.DataFrame, **wanted: object) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 PARTIAL = "This run is partial"  # It opens the first warning of such a run.
 
@@ -26,6 +27,12 @@ def figure(value: float) -> str:
 
 def layers_in(depths: Mapping[str, int]) -> str:
     return " + ".join(f"{depth} {stack}" for stack, depth in depths.items())
+
+
+def model_with_commit(settings: Mapping[str, Any]) -> str:
+    """Name a run's model, with the first digits of its commit if it came from the Hub."""
+    model, commit = str(settings.get("model") or ""), settings.get("revision")
+    return f"{model}@{str(commit)[:7]}" if model and commit else model
 
 
 def named_lines(lines: Sequence[int]) -> str:

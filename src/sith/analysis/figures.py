@@ -29,7 +29,7 @@ from sith.views import (
     pairs_of,
     spread_layers,
 )
-from sith.wording import shortened
+from sith.wording import model_with_commit, shortened
 
 _MOST_RUNGS = 6
 _READABLE_TOKENS = (8, 24)
@@ -86,7 +86,7 @@ def _sentence_chart(manifest: Mapping[str, Any], tables: Tables, space: str, kin
     notes = [f"Line {line}: {shortened(sentence['text'], length)}".rstrip(": ")]
     if sentence["output"]:
         notes.append(f"Output: {shortened(sentence['output'], length)}")
-    if model := manifest["settings"].get("model"):
+    if model := model_with_commit(manifest["settings"]):
         notes.append(f"Model: {shortened(model, length)}")
     shown = tables["measures"][["x_points", "y_points"]].max(axis=None)
     if manifest["counts"]["capped"] and shown == manifest["method"]["token_cap"]:

@@ -15,7 +15,8 @@ import pyarrow.parquet
 
 from sith.errors import SithError, first_line
 from sith.files import Draft, as_csv
-from sith.folders import MANIFEST, FolderKind, write_manifest
+from sith.folders import MANIFEST, FolderKind, stored_manifest, write_manifest
+from sith.ownership import IfChanged, adopt, is_replaceable, latest_version, put_in_place, recording
 from sith.tables import LazyTables, Parts
 
 FORMAT = 1
@@ -52,17 +53,9 @@ _MANIFEST_FIELDS = {
     "findings": list,
     "warnings": list,
 }
-# Names, where a fingerprint says what is behind them, and options that only change how the work is done.
-_NOT_IDENTITY = {
-    "model",
-    "tokenizer",
-    "text",
-    "reference",
-    "force_output",
-    "batch_size",
-    "device",
-    "trust_remote_code",
-}
+# Options that only change how the work is done.
+_NOT_IDENTITY = {"batch_size", "device", "trust_remote_code"}
+_PARQUET_START = b"PAR1"
 
 ANALYSIS = FolderKind(KIND, FORMAT, "a SITH result", _MANIFEST_FIELDS, _NOT_IDENTITY)
 
@@ -105,19 +98,43 @@ def _write_table(file: BinaryIO, name: str, tables: LazyTables) -> None:
             writer.write_table(part.cast(first.schema))
 
 
+def _is_broken_parquet(path: Path) -> bool:
+    """No program saves a Parquet file that it cannot open, so such a file is damaged and holds no edit."""
+    try:
+        with path.open("rb") as file:
+            if not _PARQUET_START.startswith(file.read(len(_PARQUET_START))):
+                return False
+    except OSError:
+        return False
+    try:
+        with pyarrow.parquet.ParquetFile(path) as table:
+            for _ in table.iter_batches():
+                pass
+    except (OSError, ValueError):
+        return True
+    return False
+
+
 def write_folder(path: Path, manifest: Mapping[str, Any], tables: LazyTables) -> Path:
     """The caller has claimed the folder."""
-    with ExitStack() as stack:
+    # Keys that the user, or a later version, added to the manifest stay.
+    manifest = {
+        **manifest,
+        **{key: value for key, value in stored_manifest(path).items() if key not in manifest},
+    }
+    with recording(path), ExitStack() as stack:
+        parquet = [path / name for name in _FILES if name.endswith(".parquet")]
+        adopt(file for file in parquet if not is_replaceable(file) and _is_broken_parquet(file))
         drafts = [stack.enter_context(Draft(path / name)) for name in _FILES]
         for draft in drafts:
             with draft.writing() as file:
                 _write_table(file, draft.path.name, tables)
-        changed = [draft for draft in drafts if draft.changes_the_file()]
-        if changed:  # So that a write that is cut off can be repeated, and never passes for a whole result.
+        # So that a write that is cut off can be repeated, and never passes for a whole result.
+        if any(draft.changes_the_file() for draft in drafts):
             write_manifest(path, {**manifest, "complete": False})
-        for draft in changed:
-            draft.put_in_place()
-    write_manifest(path, {**manifest, "complete": True})
+        for draft in drafts:
+            put_in_place(draft, IfChanged.SAVE_BESIDE)
+        write_manifest(path, {**manifest, "complete": True})
     return path
 
 
@@ -132,12 +149,13 @@ def _damage_explained(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _check_columns(path: Path, columns: Collection[str]) -> None:
-    if missing := [column for column in _column_types(path.name) if column not in columns]:
+def _check_columns(name: str, columns: Collection[str]) -> None:
+    if missing := [column for column in _column_types(name) if column not in columns]:
         raise ValueError(f"it lacks the column {missing[0]}")
 
 
-def _read_table(path: Path) -> pd.DataFrame:
+def _read_table(folder: Path, name: str) -> pd.DataFrame:
+    path = latest_version(folder / name)
     with _damage_explained(path):
         if path.suffix == ".parquet":
             table = pd.read_parquet(path)
@@ -146,22 +164,23 @@ def _read_table(path: Path) -> pd.DataFrame:
             if not content.endswith((b"\n", b"\r")):
                 raise ValueError("it ends in the middle of a row")
             table = pd.read_csv(io.BytesIO(content), engine="pyarrow")  # It reads every digit back.
-        _check_columns(path, table.columns)
-        return _typed(table, path.name)
+        _check_columns(name, table.columns)
+        return _typed(table, name)
 
 
-def _parts_of(path: Path) -> Parts:
+def _parts_of(folder: Path, name: str) -> Parts:
     """The file stays open, so the result outlives a folder that is moved or deleted."""
+    path = latest_version(folder / name)
     with _damage_explained(path):
         file = pyarrow.parquet.ParquetFile(path)
-        _check_columns(path, file.schema_arrow.names)
+        _check_columns(name, file.schema_arrow.names)
 
     def parts(lines: np.ndarray | None) -> Iterator[pd.DataFrame]:
         with _damage_explained(path):
-            yield _typed(file.schema_arrow.empty_table().to_pandas(), path.name)
+            yield _typed(file.schema_arrow.empty_table().to_pandas(), name)
             for group in map(file.read_row_group, range(file.num_row_groups)):
                 wanted = group if lines is None else group.filter(np.isin(group["line"].to_numpy(), lines))
-                yield _typed(wanted.to_pandas(), path.name)
+                yield _typed(wanted.to_pandas(), name)
 
     return parts
 
@@ -186,7 +205,7 @@ def read_tables(path: Path, manifest: Mapping[str, Any]) -> LazyTables:
     lazy = BY_LINE if isinstance(measured, int) and measured > _MOST_LINES_IN_MEMORY else ()
     return LazyTables(
         {
-            Path(name).stem: (_parts_of if Path(name).stem in lazy else _read_table)(path / name)
+            Path(name).stem: (_parts_of if Path(name).stem in lazy else _read_table)(path, name)
             for name in _FILES
         }
     )

@@ -18,7 +18,7 @@ from sith.rendering.page import CHECK, Figure, Page, Section, about, question, s
 from sith.rendering.stability import both_runs
 from sith.tables import Tables, rows_where
 from sith.views import LABELS, lead_first, measures_in
-from sith.wording import counted, layers_in
+from sith.wording import counted, layers_in, model_with_commit
 
 VIEW_SECTIONS: dict[str, dict[str, Any]] = {
     "cumulative": {
@@ -38,7 +38,7 @@ VIEW_SECTIONS: dict[str, dict[str, Any]] = {
 
 
 def model_name(manifest: Mapping[str, Any]) -> str:
-    return str(manifest["settings"].get("model") or "Given states")
+    return model_with_commit(manifest["settings"]) or "Given states"
 
 
 def facts(manifest: Mapping[str, Any]) -> dict[str, str]:
@@ -74,7 +74,7 @@ def _advice_command(settings: Mapping[str, Any]) -> str:
         return ""
     words = ["sith", "advise", "TEXT", "--model", settings["model"]]
     own_tokenizer = settings.get("tokenizer") == settings["model"]
-    for name in ("tokenizer", "source_lang", "target_lang", "prefix")[own_tokenizer:]:
+    for name in ("tokenizer", "revision", "source_lang", "target_lang", "prefix")[own_tokenizer:]:
         if settings.get(name):
             words += [f"--{name.replace('_', '-')}", settings[name]]
     return shlex.join(

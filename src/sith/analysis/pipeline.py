@@ -90,6 +90,7 @@ class _Run:
                 assert folder
                 tell("The folder already holds this run, so only its report is drawn again.", self.progress)
                 FolderShelf(folder).clear()
+                outcome._adopt_report(folder)
                 outcome._draw(folder)
                 return outcome
             provenance, spans = outcome

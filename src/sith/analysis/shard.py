@@ -12,6 +12,7 @@ from sith.analysis.provenance import Entry
 from sith.views import Level
 
 NO_PARTNER = 0
+FIRST_MEMBER = b"facts.npy"
 
 _LAYOUT = 1  # Entry's fields and MEASURES are stored by their place, so a change to either needs a new one.
 _GROUPS = ("sentences", "values", "moments", "pictures")

@@ -12,16 +12,17 @@ from sith.analysis.assembling import assemble, versions
 from sith.analysis.ledger import Ledger
 from sith.analysis.provenance import Provenance
 from sith.analysis.settings import stored_settings
-from sith.analysis.shard import Shard, decoded
+from sith.analysis.shard import FIRST_MEMBER, Shard, decoded
 from sith.errors import SithError
-from sith.files import remove_unfinished, write_atomically
+from sith.ownership import adopt, is_recorded, is_replaceable, recording, remove_own, write_file
 from sith.spool import Spool
 from sith.tables import LazyTables
 from sith.wording import PARTIAL, counted, listed
 
 Span = tuple[int, int]  # a shard's first and last line
 
-_NAME = re.compile(r"([0-9]+)-([0-9]+)\.npz")
+_NAME = re.compile(r"([1-9][0-9]*)-([1-9][0-9]*)\.npz")
+_ZIP_HEADER = 64  # bytes, within which an archive names its first member
 
 
 class TemporaryShelf:
@@ -42,31 +43,57 @@ class TemporaryShelf:
 
 class FolderShelf:
     def __init__(self, result: Path) -> None:
-        self._folder = result / "shards"
+        self._result, self._folder = result, result / "shards"
+        self._displaced: TemporaryShelf | None = None  # for shards whose name a file of the user's has
 
     def _path(self, span: Span) -> Path:
         return self._folder / f"{span[0]}-{span[1]}.npz"
 
     def put(self, span: Span, content: bytes) -> None:
-        write_atomically(self._path(span), content)
+        path = self._path(span)
+        with recording(self._result):
+            if not is_replaceable(path) and _is_damaged_shard(path):
+                adopt([path])
+            if not write_file(path, content):
+                self._displaced = self._displaced or TemporaryShelf()
+                self._displaced.put(span, content)
+
+    def _read(self, span: Span) -> Shard | None:
+        try:
+            shard = decoded(self._path(span).read_bytes())
+        except OSError:
+            return None
+        # A copy of a shard under another name is not the shard of those lines.
+        return shard if shard and set(span) <= shard.entries.keys() else None
 
     def get(self, span: Span) -> Shard | None:
         """None if it is missing or damaged."""
-        try:
-            return decoded(self._path(span).read_bytes())
-        except OSError:
-            return None
+        return (self._displaced and self._displaced.get(span)) or self._read(span)
 
     def spans(self) -> list[Span]:
         names = (_NAME.fullmatch(path.name) for path in self._folder.glob("*.npz"))
         return sorted((int(name[1]), int(name[2])) for name in names if name)
 
     def clear(self, but: Collection[Span] = ()) -> None:
-        remove_unfinished(self._folder)
+        """Delete SITH's own shards. In a folder with no record, they are known by their content."""
+        with recording(self._result):
+            spans = sorted(set(self.spans()).difference(but))
+            adopt(
+                self._path(span) for span in spans if not is_recorded(self._path(span)) and self._read(span)
+            )
+            for span in spans:
+                remove_own(self._path(span))
         with suppress(OSError):  # Whatever else is in there is the user's, and stays.
-            for span in set(self.spans()).difference(but):
-                self._path(span).unlink()
             self._folder.rmdir()
+
+
+def _is_damaged_shard(path: Path) -> bool:
+    """It starts as only a shard does, but fails the archive's checksums, so it holds no edit."""
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return False
+    return not content or (FIRST_MEMBER in content[:_ZIP_HEADER] and decoded(content) is None)
 
 
 def starting_manifest(manifest: Mapping[str, Any], provenance: Provenance, lines: int) -> dict[str, Any]:

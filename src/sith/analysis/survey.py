@@ -19,6 +19,7 @@ from sith.crew import Crew
 from sith.errors import SithError
 from sith.lineage import cut_from
 from sith.models.options import ModelOptions
+from sith.privacy import shareable
 from sith.rendering.progress import progress_bar, tell
 from sith.wording import counted
 
@@ -45,15 +46,16 @@ class Survey:
         self._crew, self._corpus, self._progress = crew, corpus, progress
         ((_, self._model),) = crew.map(Worker.describe, [None])
         asked = {"generate": options.generate, "batch_size": options.batch_size}
-        self.provenance = Provenance(
-            settings=self._model.settings
+        known = {
+            "settings": self._model.settings
             | {name: value and int(value) for name, value in asked.items()}
             | {"trust_remote_code": bool(options.trust_remote_code)}
             | corpus.settings,
-            fingerprints={**self._model.fingerprints, **corpus.fingerprints},
-            cut_from=cut_from(self._model.settings["model"], self._model.depths),
-            warnings=corpus.warnings + self._model.warnings,
-        )
+            "fingerprints": {**self._model.fingerprints, **corpus.fingerprints},
+            "cut_from": cut_from(self._model.settings["model"], self._model.depths),
+            "warnings": corpus.warnings + self._model.warnings,
+        }
+        self.provenance = Provenance(**shareable(known))
 
     def skipped(self, settings: Settings | None) -> dict[int, Entry]:
         """All lines are tokenised once first, so that a fault in the last does not show only after hours."""

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +22,13 @@ from sith.depth.goal import depth_text
 from sith.depth.scores import layer_scores
 from sith.depth.search import ranks_in_stack
 from sith.errors import SithError, check_integer, memory_explained
-from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
 from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.privacy import shareable
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, progress_bar
 from sith.statistics import FEWEST_FOR_VERDICT
+from sith.tables import write_table
 from sith.views import Layer
 from sith.wording import bulleted, counted
 
@@ -38,7 +40,7 @@ ADVICE = FolderKind(
     1,
     "SITH's advice",
     {"settings": dict, "fingerprints": dict, "findings": list, "warnings": list},
-    not_identity={"model", "tokenizer", "device", "dtype", "text"},
+    not_identity={"device", "dtype"},
 )
 _ADVISED_SHARE = 0.25
 _CHARTED_SHARES = (1 / 12, 1 / 6, _ADVISED_SHARE, 1 / 3, 1 / 2)
@@ -148,12 +150,14 @@ def _too_few(lines: int) -> list[str]:
 
 
 def _save(folder: Path, advice: Advice) -> None:
-    from sith.rendering.export import save_report
+    from sith.depth.pages import stored_advice_page
+    from sith.rendering.export import adopt_report, save_report
 
-    with ADVICE.claimed(folder, advice.manifest["settings"], advice.manifest["fingerprints"]):
+    with ADVICE.claimed(folder, advice.manifest["settings"], advice.manifest["fingerprints"]) as stored:
+        adopt_report(folder, partial(stored_advice_page, folder), tables=("layers.csv", "cuts.csv"))
         write_table(folder / "layers.csv", advice.layers)
         write_table(folder / "cuts.csv", advice.cuts)
-        write_manifest(folder, advice.manifest)
+        write_manifest(folder, stored | advice.manifest)
         save_report(folder, advice._page())
 
 
@@ -236,13 +240,9 @@ def advise(
         "findings": [found.text for found in findings(layers, cuts, opened.parent.kind, len(removed))],
         "warnings": opened.warnings + _too_few(len(probe.requests)),
     }
+    command, manifest = manifest["command"], shareable(manifest)  # Only the caller's command has its paths.
     advice = Advice(
-        folder,
-        manifest,
-        layers,
-        cuts,
-        depth,
-        *(manifest[name] for name in ("command", "findings", "warnings")),
+        folder, manifest, layers, cuts, depth, command, manifest["findings"], manifest["warnings"]
     )
     if folder:
         _save(folder, advice)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 from sith.depth.goal import depth_text, removal_text
@@ -134,9 +134,9 @@ def _plain(text: str) -> str:
 
 def model_card(manifest: Mapping[str, Any]) -> str:
     settings = manifest["settings"]
-    # A card may be published, so it names no folder of the user's.
-    on_hub = _HUB_NAME.fullmatch(settings["model"]) and not Path(settings["model"]).exists()
-    parent = _plain(settings["model"] if on_hub else PurePath(settings["model"]).name)
+    # The manifest has a folder by its own name, so only a Hub id has a slash.
+    on_hub, parent = _HUB_NAME.fullmatch(settings["model"]), _plain(settings["model"])
+    commit = f" at commit {_plain(settings['revision'])}" if settings.get("revision") else ""
     base = f"base_model: {settings['model']}\n" if on_hub else ""
     task = [
         f"{name.replace('_', ' ')} {settings[name]!r}"
@@ -146,7 +146,7 @@ def model_card(manifest: Mapping[str, Any]) -> str:
     lines = [
         f"---\nlibrary_name: transformers\n{base}tags:\n- pruned\n- sith\n---\n",
         f"# {parent}, with fewer layers\n",
-        f"SITH cut this model from {parent} ({depth_text(manifest['depths']['before'])}). "
+        f"SITH cut this model from {parent}{commit} ({depth_text(manifest['depths']['before'])}). "
         "Layers are numbered from 1, as in that parent, whose licence and limits carry over. "
         "Load it as you would the parent, with `from_pretrained` and this folder.\n",
         *(f"- {_plain(line)}" for line in manifest["findings"]),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,8 +15,9 @@ from sith.rendering.glossary import HULLS
 from sith.rendering.page import WEAK, Figure, Page, Section, Trust, about, signatures_in
 from sith.rendering.pruning import gains_chart, healing_chart, kept_chart
 from sith.statistics import FEWEST_FOR_VERDICT
+from sith.tables import read_table
 from sith.views import TRANSLATOR
-from sith.wording import counted, layers_in
+from sith.wording import counted, layers_in, model_with_commit
 
 _MODELS = {"before": "parent", "after": "pruned"}
 
@@ -28,7 +30,7 @@ def advice_page(manifest: Mapping[str, Any], layers: pd.DataFrame, cuts: pd.Data
         found = [replace(finding, trust=Trust(WEAK, "Too few lines")) for finding in found]
     return Page(
         "Which layers can go?",
-        settings["model"],
+        model_with_commit(settings),
         {
             "Layers": layers_in(depths),
             "Text": f"{counted(manifest['lines'], 'line')} of {settings['text']}",
@@ -53,6 +55,10 @@ def advice_page(manifest: Mapping[str, Any], layers: pd.DataFrame, cuts: pd.Data
             about(settings),
         ],
     )
+
+
+def stored_advice_page(folder: Path, manifest: Mapping[str, Any]) -> Page:
+    return advice_page(manifest, read_table(folder / "layers.csv"), read_table(folder / "cuts.csv"))
 
 
 def _gains(manifest: Mapping[str, Any]) -> pd.DataFrame:
@@ -92,7 +98,7 @@ def pruning_page(manifest: Mapping[str, Any]) -> Page:
     own_reference = manifest["model_kind"] == TRANSLATOR and not manifest["judged"]["references"]
     return Page(
         "What did cutting cost, and what did it save?",
-        manifest["settings"]["model"],
+        model_with_commit(manifest["settings"]),
         {"Layers before": layers_in(depths["before"]), "After": layers_in(depths["after"])},
         "Pruning removes whole layers. Healing then trains what is left to answer as the parent does.",
         list(outcome.findings(manifest)),

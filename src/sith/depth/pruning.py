@@ -14,10 +14,11 @@ from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
 from sith.depth.goal import read_goal
 from sith.depth.job import Job
 from sith.errors import SithError, check_integer, check_rate, memory_explained
-from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
 from sith.lineage import PRUNING
 from sith.models.options import DEFAULT_MODEL, ModelOptions
+from sith.ownership import IfChanged, adopt_if_equal, write_file
+from sith.privacy import shareable
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce
 from sith.views import ENCODER, TRANSLATOR, Layer
@@ -104,8 +105,17 @@ def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]
         findings=[finding.text for finding in outcome.findings(manifest)],
         warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
     )
-    write_atomically(surgeon.folder / outcome.CARD, outcome.model_card(manifest).encode())
+    manifest.update(shareable(manifest))
+    write_file(surgeon.folder / outcome.CARD, outcome.model_card(manifest).encode(), IfChanged.SAVE_BESIDE)
     write_manifest(surgeon.folder, manifest)
+
+
+def _save_report(folder: Path, manifest: dict[str, Any]) -> None:
+    from sith.depth.pages import pruning_page
+    from sith.rendering.export import adopt_report, save_report
+
+    adopt_report(folder, pruning_page)
+    save_report(folder, pruning_page(manifest), charts={})  # A checkpoint has no room for loose pictures.
 
 
 def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pruning:
@@ -126,15 +136,13 @@ def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pru
         forecast(surgeon)
     with PRUNING.claimed(folder, *identity) as manifest:
         if not manifest["complete"]:
+            adopt_if_equal(folder / outcome.CARD, outcome.UNFINISHED_CARD.encode())
             _conclude(surgeon, manifest, surgeon.operate(manifest))
+        _save_report(folder, manifest)
     removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
-    pruning = Pruning(
+    return Pruning(
         folder, manifest, removed, manifest["limit_met"], manifest["findings"], manifest["warnings"]
     )
-    from sith.rendering.export import save_report
-
-    save_report(folder, pruning._page(), charts={})  # A checkpoint has no room for loose pictures.
-    return pruning
 
 
 def prune(

@@ -1,7 +1,6 @@
 """The steps of one pruning, each of which a run that stopped takes up from the folder."""
 
 import math
-import shutil
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +13,12 @@ from sith.depth.outcome import CARD, UNFINISHED_CARD
 from sith.depth.scores import layer_scores
 from sith.depth.search import Cut, search
 from sith.errors import SithError
-from sith.files import write_atomically
 from sith.folders import write_manifest
 from sith.models.loading import reload
 from sith.models.passes import Request
 from sith.models.probe import Probe
 from sith.models.subject import Subject
+from sith.ownership import remove_own, write_file
 from sith.rendering.progress import announce, tell
 from sith.training.checkpoint import RESUME, Checkpoint, copy_model, save_model
 from sith.training.distilling import DistillingLessons, healing_dtype
@@ -93,7 +92,7 @@ class Surgeon:
         """Save the cut, and then heal it in place. Returns what healing did."""
         loaded, child = self.opened.loaded, self.parent.without(removed)
         if not (folder / RESUME).exists():
-            write_atomically(folder / CARD, UNFINISHED_CARD.encode())
+            write_file(folder / CARD, UNFINISHED_CARD.encode())
             save_model(folder, in_precision(child.network, loaded.stored_dtype), loaded.tokenizer)
         if not self.job.heal_steps:
             return {"steps": 0}
@@ -135,7 +134,7 @@ class Surgeon:
                 self.progress,
             )
         if place.exists():
-            shutil.rmtree(place.parent)
+            remove_own(place.parent)
         return bool(self.manifest["trials"][str(count)]["passes"])
 
     def _cut_to_limit(self, limit: float) -> None:
@@ -168,7 +167,7 @@ class Surgeon:
             removed = named or self.order(sum(self.quotas.values()))
             self._note(removed=removed)
             self._note(healing=self.make(removed, self.folder, manifest))
-        (self.folder / RESUME).unlink(missing_ok=True)
+        remove_own(self.folder / RESUME)
         manifest.pop("history", None)  # It is under "healing" by now.
         vars(self).pop("_lessons", None)  # Judging needs the teacher's memory.
         return [Layer(*layer) for layer in manifest["removed"]]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import huggingface_hub as hub
 
-from sith.files import write_atomically
 from sith.models.loading import quietly
+from sith.ownership import write_file
 
 _PATTERNS = ["modules.json", "sentence_*_config.json", "config_sentence_transformers.json", "[0-9]_*/*"]
 
@@ -28,4 +28,4 @@ def copy_companions(parent: str, folder: Path) -> None:
     source = _local_copy(parent)
     if source and (source / _PATTERNS[0]).is_file():
         for file in (file for pattern in _PATTERNS for file in source.glob(pattern) if file.is_file()):
-            write_atomically(folder / file.relative_to(source), file.read_bytes())
+            write_file(folder / file.relative_to(source), file)

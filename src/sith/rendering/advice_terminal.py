@@ -9,14 +9,16 @@ from rich.table import Table
 
 from sith.rendering.console import plain_console, print_list
 from sith.views import ENCODER
-from sith.wording import counted, figure, printable
+from sith.wording import counted, figure, model_with_commit, printable
 
 _HEADINGS = {"score": "hull score", "block_influence": "Block Influence", "cka": "CKA", "damage": "damage"}
 
 
 def print_advice(layers: pd.DataFrame, manifest: Mapping[str, Any]) -> None:
     console, settings = plain_console(), manifest["settings"]
-    console.print(printable(f"Model: {settings['model']} ({manifest['model_kind']})"), soft_wrap=True)
+    console.print(
+        printable(f"Model: {model_with_commit(settings)} ({manifest['model_kind']})"), soft_wrap=True
+    )
     if settings["prefix"]:
         console.print(printable(f"Prefix: {settings['prefix']!r}"), soft_wrap=True)
     console.print(

@@ -30,7 +30,7 @@ from sith.views import (
     origin,
     trend_name,
 )
-from sith.wording import counted, ranges
+from sith.wording import counted, model_with_commit, ranges
 
 _WIDTH, _DEEP_WIDTH, _HEIGHT = 150, 220, 125
 _MOST_MARKED_LAYERS = 32
@@ -122,7 +122,7 @@ def _row_title(depths: Depths, view: str, stack: str) -> str:
 
 
 def method_note(manifest: Mapping[str, Any], bands: bool = True) -> str:
-    model, counts = manifest["settings"].get("model"), manifest["counts"]
+    model, counts = model_with_commit(manifest["settings"]), manifest["counts"]
     capped = (
         f" Long texts are sampled to {manifest['method']['token_cap']} tokens." if counts["capped"] else ""
     )

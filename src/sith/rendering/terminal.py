@@ -23,7 +23,7 @@ from sith.views import (
     spread_layers,
     trend_name,
 )
-from sith.wording import counted, figure, listed, printable, shortened
+from sith.wording import counted, figure, listed, model_with_commit, printable, shortened
 
 _EXAMPLES = 3
 _MOST_LAYERS = 12
@@ -122,7 +122,8 @@ def _fitting_table(
 def _heading(manifest: Mapping[str, Any], tables: Tables, width: int) -> Iterator[str]:
     settings, depths = manifest["settings"], manifest["depths"]
     layers = " + ".join(f"{depth} {stack}" for stack, depth in depths.items())
-    yield f"Model: {settings['model']} ({layers} layers, {settings['dtype']} on {settings['device']})"
+    model = model_with_commit(settings)
+    yield f"Model: {model} ({layers} layers, {settings['dtype']} on {settings['device']})"
     if settings["source_lang"] or settings["target_lang"]:
         yield f"Languages: {settings['source_lang'] or 'unstated'} to {settings['target_lang'] or 'unstated'}"
     if settings["prefix"]:

@@ -13,8 +13,8 @@ import pyarrow
 import pyarrow.parquet
 
 from sith.errors import SithError, first_line
-from sith.files import write_atomically
 from sith.folders import FolderKind
+from sith.ownership import recording, write_file
 from sith.quality import BLEU_COUNTS
 from sith.training.plan import Depth, depth_name
 
@@ -74,7 +74,8 @@ def write_scores(folder: Path, scores: Scores) -> None:
     facts, content = json.dumps({"row": scores.row, "notes": scores.notes}), io.BytesIO()
     arrow = pyarrow.Table.from_pandas(table, preserve_index=False).replace_schema_metadata({_METADATA: facts})
     pyarrow.parquet.write_table(arrow, content, compression="zstd", write_statistics=False)
-    write_atomically(folder / SCORES / f"{scores.cell.name}.parquet", content.getvalue())
+    with recording(folder):
+        write_file(folder / SCORES / f"{scores.cell.name}.parquet", content.getvalue())
 
 
 def _read_scores(path: Path) -> Scores:
@@ -87,7 +88,7 @@ def _read_scores(path: Path) -> Scores:
         return Scores(facts["row"], counts, facts["notes"])
     except (OSError, ValueError, TypeError, KeyError, NotImplementedError) as error:
         raise SithError(
-            f"Cannot read {path} ({first_line(error)}). Delete that file, and the same command scores its "
+            f"Cannot read {path} ({first_line(error)}). Move that file away, and the same command scores its "
             "cell again."
         ) from None
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sith.errors import SithError, first_line
-from sith.files import write_table
 from sith.rendering.progress import tell
 from sith.study.cells import MODELS, TABLE, Cell, Scores, grid_table, write_scores
 from sith.study.jobs import Job
 from sith.study.workers import Trainers, relative_cost, run_jobs
+from sith.tables import write_table
 from sith.training.folder import TRAINING
 from sith.training.plan import Plan
 from sith.training.text import ParallelText

@@ -12,11 +12,14 @@ from sith.cluster.connecting import check_options
 from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
 from sith.errors import SithError, check_integer
+from sith.files import as_csv
 from sith.folders import Folder, as_path, check_free, write_manifest
+from sith.ownership import adopt_if_equal
+from sith.privacy import shareable, without_hosts
 from sith.ranges import Layers, layer_counts
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
-from sith.study.cells import GRID, Cell, Scores, grid_table, read_scores
+from sith.study.cells import GRID, MODELS, TABLE, Cell, Scores, grid_table, read_scores
 from sith.study.choice import Choice, choose
 from sith.study.filling import Filler, shared_recipe
 from sith.study.workers import Trainers, trainers_for
@@ -89,12 +92,15 @@ def _conclude(
 
     choice = choose(scores)
     manifest |= verdict(choice, scores)
+    # A failure may name a file in the folder, or the machine that it happened on.
+    notes = [without_hosts(note.replace(f"{folder / MODELS}", MODELS)) for note in _failure_notes(failures)]
     manifest.update(
         complete=not failures,
         counts=text.counts(),
         failed=[cell.name for cell in sorted(failures)],
-        warnings=text.warnings + manifest["warnings"] + _failure_notes(failures),
+        warnings=text.warnings + manifest["warnings"] + notes,
     )
+    manifest = shareable(manifest)
     write_manifest(folder, manifest)
     result = Grid(
         folder,
@@ -110,12 +116,23 @@ def _conclude(
     return result
 
 
+def _adopt_earlier_files(folder: Path, scores: dict[Cell, Scores]) -> None:
+    """In a folder with no record, the files that its cells still give are unedited, and so SITH's own."""
+    from sith.rendering.export import adopt_report
+    from sith.study.pages import grid_page
+
+    adopt_if_equal(folder / TABLE, as_csv(grid_table(scores)))
+    adopt_report(folder, lambda stored: grid_page(stored, choose(scores).depths))
+
+
 def run_grid(
     folder: Path, text: ParallelText, plan: Plan, cells: Sequence[Cell], workers: Trainers, progress: bool
 ) -> Grid:
     filler = Filler(folder, text, plan, workers, progress)
     with GRID.claimed(folder, *grid_identity(text, plan)) as manifest:
         scores = read_scores(folder)
+        if scores:
+            _adopt_earlier_files(folder, scores)
         if missing := set(cells) - set(scores):
             write_manifest(folder, manifest | {"complete": False, "failed": [], "counts": text.counts()})
             done = len(cells) - len(missing)

@@ -34,7 +34,7 @@ from sith.study.conclusions import GRID_READING, SHARED_READING, has_learnt
 from sith.study.multi30k import TEST_SETS
 from sith.study.paper import published_bleu
 from sith.study.readings import AS_PUBLISHED, FULL, MAIN_YEAR, UNTRAINED, reading_folder
-from sith.tables import rows_where
+from sith.tables import read_table, rows_where
 from sith.views import NOT_CHECKED, VIEWS
 from sith.wording import counted, figure, listed
 
@@ -200,3 +200,8 @@ def reproduction_page(
             about(settings),
         ],
     )
+
+
+def stored_reproduction_page(folder: Path, manifest: Mapping[str, Any]) -> Page:
+    claims, evidence = read_table(folder / "claims.csv"), read_table(folder / "evidence.csv")
+    return reproduction_page(folder, manifest, claims, evidence)

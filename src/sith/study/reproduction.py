@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ import pandas as pd
 
 from sith.cluster.connecting import check_options
 from sith.errors import SithError, check_choice, first_line
-from sith.files import write_table
 from sith.folders import Folder, FolderKind, as_path, write_manifest
+from sith.privacy import without_folders
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
 from sith.study import multi30k
@@ -22,6 +23,7 @@ from sith.study.paper import PAIRS
 from sith.study.readings import Analyst
 from sith.study.schedule import PairWork, expected_seconds
 from sith.study.workers import Trainers, default_workers, run_jobs, trainers_for
+from sith.tables import write_table
 from sith.training.plan import make_plan
 from sith.training.presets import DEFAULT_PRESET
 from sith.wording import bulleted, duration
@@ -99,6 +101,13 @@ def _study(work: PairWork, workers: Trainers, progress: bool) -> PairStudy:
     )
 
 
+def _adopt_earlier_files(folder: Path) -> None:
+    from sith.rendering.export import adopt_report
+    from sith.study.pages import stored_reproduction_page
+
+    adopt_report(folder, partial(stored_reproduction_page, folder), tables=("claims.csv", "evidence.csv"))
+
+
 def _conclude(
     folder: Path, manifest: dict[str, Any], studies: dict[str, PairStudy], warnings: list[str]
 ) -> Reproduction:
@@ -107,7 +116,7 @@ def _conclude(
             raise SithError(
                 f"The {pair} grid is not whole. {study.grid.warnings[-1]} Run the same command again."
             )
-    warnings = [*warnings, *cautions(studies)]
+    warnings = [*map(without_folders, [*warnings, *cautions(studies)])]
     evidence = evidence_table(studies)
     claims = claims_table(evidence)
     write_table(folder / "claims.csv", claims)
@@ -177,6 +186,7 @@ def reproduce(
             announce("Timing this machine", progress)
             wait = duration(expected_seconds(works, trainers))
             tell(f"Expected time: {wait}. You can stop at any moment; the same command carries on.", progress)
+        _adopt_earlier_files(folder)
         write_manifest(folder, manifest | {"complete": False})
         _train_first(works, trainers, progress)
         studies = {work.folder.name: _study(work, trainers, progress) for work in works}

@@ -1,5 +1,6 @@
 """A grid's job on another machine: its model's files go there with it, and come back."""
 
+import json
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,11 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from sith.errors import SithError, first_line
-from sith.files import write_atomically
-from sith.folders import MANIFEST
+from sith.folders import MANIFEST, write_manifest
+from sith.ownership import remove_own, write_file
 from sith.study.cells import Scores
 from sith.study.jobs import Job, run_job
-from sith.training.folder import TRAINING
+from sith.training.folder import TRAINING, if_changed, is_weight_file
 
 if TYPE_CHECKING:
     from sith.cluster.actors import RayCrew
@@ -46,23 +47,30 @@ def _run_there(_: object, luggage: tuple[Job, Files]) -> tuple[Scores | Exceptio
     return scores, changed, before.keys() - after.keys()
 
 
+def _bring_back(job: Job, changed: Files, gone: set[str]) -> None:
+    if not changed and not gone:
+        return
+    with TRAINING.claimed(job.folder, *job.identity):
+        # The weights go first, since they may be refused. The manifest says that the rest is there.
+        for name in sorted(changed.keys() - {MANIFEST}, key=lambda name: (not is_weight_file(name), name)):
+            write_file(job.folder / name, changed[name], if_changed(name))
+        if MANIFEST in changed:
+            write_manifest(job.folder, json.loads(changed[MANIFEST]))
+        for name in gone:
+            remove_own(job.folder / name)
+
+
 def on_ray(
     crew: "RayCrew", jobs: Sequence[Job], meanwhile: Callable[[], None]
 ) -> Generator[tuple[Job, Scores | BaseException | None], None, None]:
     with closing(
         crew.attempts(_run_there, ((job, _files(job.folder)) for job in jobs), meanwhile)
     ) as outcomes:
-        for (job, before), outcome in outcomes:
+        for (job, _), outcome in outcomes:
             if isinstance(outcome, BaseException):
                 yield job, outcome
                 continue
             scores, changed, gone = outcome
-            if MANIFEST in changed and not before:  # So that a folder is never there without one.
-                with TRAINING.claimed(job.folder, *job.identity):
-                    pass
-            for name in sorted(changed, key=MANIFEST.__eq__):  # The manifest says that the rest is there.
-                write_atomically(job.folder / name, changed[name])
-            for name in gone:
-                (job.folder / name).unlink(missing_ok=True)
+            _bring_back(job, changed, gone)
             meanwhile()
             yield job, scores

@@ -12,19 +12,49 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from sith.errors import SithError, first_line
-from sith.files import write_atomically
-from sith.folders import MANIFEST, write_manifest
+from sith.files import DRAFTS
+from sith.folders import LOCK, MANIFEST, write_manifest
+from sith.lineage import RESUME
 from sith.models.loading import quietly
-from sith.training.folder import Epoch, best_epoch
+from sith.ownership import IfChanged, check_replaceable, is_recorded, record_for, remove_own, write_file
+from sith.privacy import shareable_config
+from sith.record import RECORD
+from sith.training.folder import Epoch, best_epoch, if_changed, is_weight_file
 from sith.training.learner import Learner, in_precision
 
-RESUME = "resume.safetensors"
+_MOST_CONFIG_BYTES = 5 << 20  # A larger JSON file is a vocabulary.
+
+
+def _shareable_content(file: Path) -> bytes | Path:
+    """Return the file itself, or new content if it is JSON that holds paths of the machine."""
+    if file.suffix != ".json" or file.stat().st_size > _MOST_CONFIG_BYTES:
+        return file
+    try:
+        config = json.loads(file.read_bytes())
+    except (ValueError, RecursionError):
+        return file
+    shared = shareable_config(config)
+    return file if shared == config else json.dumps(shared, indent=2).encode() + b"\n"
 
 
 def copy_model(source: Path, folder: Path) -> None:
-    files = [file for file in source.rglob("*") if file.is_file() and file.name not in (MANIFEST, RESUME)]
-    for file in sorted(files, key=lambda file: file.suffix == ".safetensors"):
-        write_atomically(folder / file.relative_to(source), file.read_bytes())
+    """Copy every file below `source` through the folder's record, except those of SITH's own bookkeeping."""
+    files = {
+        file.relative_to(source).as_posix(): file
+        for file in sorted(source.rglob("*"), key=lambda file: (is_weight_file(file.name), file))
+        if file.is_file() and file.name not in (RECORD, LOCK) and not file.match(DRAFTS)
+    }
+    files = {name: file for name, file in files.items() if name not in (MANIFEST, RESUME)}
+    weights = [name for name in files if is_weight_file(name)]
+    with record_for(folder, is_folder=True):
+        for name in weights:  # Before any write, so that a refusal leaves the earlier model whole.
+            check_replaceable(folder / name)
+        for name, file in files.items():
+            write_file(folder / name, _shareable_content(file), if_changed(name))
+        # A smaller model may have fewer shards, and transformers would find the earlier ones.
+        for path in folder.glob("model*") if weights else ():
+            if is_weight_file(path.name) and path.name not in weights and is_recorded(path):
+                remove_own(path)
 
 
 def save_model(folder: Path, network: Any, tokenizer: Any) -> None:
@@ -56,6 +86,9 @@ class Checkpoint:
 
     def resume(self, learner: Learner) -> list[Epoch]:
         """Put the learner where the last finished epoch left it, and return the epochs so far."""
+        for file in self.folder.glob("*.safetensors"):  # Now, and not after an epoch's work.
+            if is_weight_file(file.name):
+                check_replaceable(file)
         path = self.folder / RESUME
         if not path.exists():
             return []
@@ -74,10 +107,10 @@ class Checkpoint:
         if self.best_of(history) == len(history):
             save_model(self.folder, in_precision(learner.network, self.dtype), self.tokenizer)
         state = safetensors.torch.save(learner.state(), {"history": json.dumps(history)})
-        write_atomically(self.folder / RESUME, state)
+        write_file(self.folder / RESUME, state, IfChanged.REFUSE)
         write_manifest(self.folder, self.manifest | {"history": history})
 
     def finish(self, history: list[Epoch]) -> None:
         self.manifest.update(complete=True, history=history, best_epoch=self.best_of(history))
         write_manifest(self.folder, self.manifest)
-        (self.folder / RESUME).unlink(missing_ok=True)
+        remove_own(self.folder / RESUME)

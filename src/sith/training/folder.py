@@ -1,9 +1,12 @@
 """The folder of a training, as far as it can be read without torch."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatch
 from typing import TypedDict
 
-from sith.folders import FolderKind
+from sith.folders import MANIFEST, FolderKind
+from sith.lineage import WEIGHT_FILES
+from sith.ownership import IfChanged
 
 TRAINING = FolderKind(
     "sith training",
@@ -11,8 +14,20 @@ TRAINING = FolderKind(
     "a SITH training",
     {"settings": dict, "fingerprints": dict, "history": list, "warnings": list},
     not_identity={"beams"},
+    working_files=WEIGHT_FILES,
 )
 TRANSLATIONS = "test-output.txt"
+
+
+def is_weight_file(name: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in WEIGHT_FILES)
+
+
+def if_changed(name: str) -> IfChanged:
+    """Say what happens to an edited file of a checkpoint. The weights and the config must be SITH's."""
+    if is_weight_file(name):
+        return IfChanged.REFUSE
+    return IfChanged.BACK_UP if name in ("config.json", MANIFEST) else IfChanged.KEEP
 
 
 class Epoch(TypedDict):

@@ -6,8 +6,9 @@ from typing import Any
 
 from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
-from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
+from sith.ownership import IfChanged, write_file
+from sith.privacy import file_name, shareable
 from sith.quality import bleu_tokenizer, score_translations
 from sith.rendering.progress import announce, tell
 from sith.training.folder import TRAINING, TRANSLATIONS, best_epoch
@@ -53,10 +54,10 @@ def _test(folder: Path, test: Pairs, plan: Plan) -> dict[str, Any]:
     outputs = translate(translator.network, translator.codec, test.sources, plan.preset.beams)
     by_line = dict(zip(test.lines, outputs, strict=True))
     lines = (by_line.get(line, "") + "\n" for line in range(1, max(by_line) + 1))
-    write_atomically(folder / TRANSLATIONS, "".join(lines).encode())
+    write_file(folder / TRANSLATIONS, "".join(lines).encode(), IfChanged.SAVE_BESIDE)
     # The model writes as its training text does, so the references alone say how to split words.
     scores = score_translations(outputs, test.targets, bleu_tokenizer(test.targets, test.targets))
-    return {"text": test.name, "beams": plan.preset.beams, **scores}
+    return {"text": file_name(test.name), "beams": plan.preset.beams, **scores}
 
 
 def train(
@@ -117,4 +118,4 @@ def train(
             announce("Translating the test text", progress)
             manifest["quality"] = _test(folder, text.test, plan)
             write_manifest(folder, manifest)
-    return Training(folder, manifest, text.warnings + manifest["warnings"])
+    return Training(folder, shareable(manifest), text.warnings + manifest["warnings"])

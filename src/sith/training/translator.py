@@ -13,6 +13,7 @@ from sith.models.marian import new_translator
 from sith.models.options import ModelOptions
 from sith.models.tasks import Task
 from sith.models.tokenizing import Codec
+from sith.ownership import remove_own
 from sith.rendering.progress import announce, tell
 from sith.training.checkpoint import RESUME, Checkpoint
 from sith.training.clock import hardware_name
@@ -75,7 +76,7 @@ def train_translator(
 ) -> None:
     """Finish the training of a claimed folder, and bring its manifest up to date."""
     if manifest.get("complete"):
-        (folder / RESUME).unlink(missing_ok=True)  # A kill at the very end can leave it.
+        remove_own(folder / RESUME)  # A kill at the very end can leave it.
         return
     announce("Learning the vocabulary", progress)
     translator = untrained_translator(text, plan)
