@@ -2,7 +2,10 @@
 
 import io
 import sys
-from typing import Annotated
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
@@ -44,11 +47,29 @@ def _root(
     """See what each layer of a Transformer does to meaning, with convex hulls."""
 
 
+@contextmanager
+def _kept_files_shown() -> Iterator[None]:
+    """Print each warning about a kept file as a plain line, whatever --no-progress and PYTHONWARNINGS say."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", sith.KeptFileWarning)
+        show_others = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+            if category is sith.KeptFileWarning:
+                print(f"Warning: {message}", file=sys.stderr)
+            else:
+                show_others(message, category, *place, **options)
+
+        warnings.showwarning = show
+        yield
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text may hold what the terminal cannot encode.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="sith")
+        with _kept_files_shown():
+            app(prog_name="sith")
     except sith.SithError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
