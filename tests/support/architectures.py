@@ -5,7 +5,6 @@ the tiny model does.
 """
 
 import dataclasses
-import warnings
 
 import torch
 import transformers
@@ -170,7 +169,7 @@ def save_tiny(folder, model_type, head, **changes):
         config = text_config if network_class.config_class is type(text_config) else config
     if head == "causal" and hasattr(config, "is_decoder"):
         config.is_decoder = True
-    if head == "seq2seq" and getattr(config, "decoder_start_token_id", None) is None:
+    if config.is_encoder_decoder and getattr(config, "decoder_start_token_id", None) is None:
         config.decoder_start_token_id = _TOKENS["decoder_start_token_id"]
     with torch.device("meta"):
         size = sum(weight.numel() for weight in network_class(config).parameters())

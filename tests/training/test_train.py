@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pytest
 import sacrebleu
@@ -14,7 +15,7 @@ from support.commands import COMMAND, assert_one_message
 from support.parallel import TEST, TINY, TRAIN, VALID, toy_pairs, trained, written
 
 import sith
-from sith.training.checkpoint import Checkpoint
+from sith.training.checkpoint import Checkpoint, write_with_tokenizer
 from sith.training.lessons import TranslationLessons
 from sith.training.loop import fit
 from sith.training.plan import make_plan
@@ -117,7 +118,7 @@ def test_a_loss_that_turns_nan_leaves_the_last_good_checkpoint(tmp_path):
     translator = untrained_translator(text, plan)
     learner, checkpoint = (
         learner_for(translator.network, plan),
-        Checkpoint(tmp_path, {}, translator.codec.tokenizer),
+        Checkpoint(tmp_path, {}, partial(write_with_tokenizer, translator.codec.tokenizer)),
     )
     with pytest.raises(
         sith.SithError, match=r"NaN .* in epoch 2\..*keeps the model of epoch 1\..*--learning-rate"

@@ -3,10 +3,9 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,8 @@ from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.depth import samples
 from sith.depth.advice_findings import better_order, findings
-from sith.depth.goal import depth_text
+from sith.depth.goal import depth_text, removal_text
+from sith.depth.possible_cuts import all_but_one, any_cut, groups_in_order
 from sith.depth.scores import layer_scores
 from sith.depth.search import ranks_in_stack
 from sith.errors import SithError, check_integer, memory_explained
@@ -34,6 +34,7 @@ from sith.wording import bulleted, counted
 
 if TYPE_CHECKING:
     from sith.models.probe import Probe
+    from sith.models.subject import Subject
 
 ADVICE = FolderKind(
     "sith advice",
@@ -74,11 +75,43 @@ class Advice(Shown):
         return bulleted(heading, [*self.findings, self.command], self.warnings)
 
 
-def _removal_order(keys: Mapping[Layer, float]) -> list[Layer]:
-    """Lowest first, sparing each stack's highest."""
-    order = sorted(keys, key=keys.__getitem__)
-    spared = {layer.stack: layer for layer in order}
-    return [layer for layer in order if layer != spared[layer.stack]]
+def _cuts_by(keys: Mapping[Layer, float], parent: "Subject", most: int) -> dict[int, list[Layer]]:
+    """By their size, the possible cuts that take the lowest keys first, until one has `most` layers."""
+    preferred = sorted(keys, key=keys.__getitem__)
+    cuts: dict[int, list[Layer]] = {0: []}
+    for group in groups_in_order(preferred, parent.layers, all_but_one(parent.layers), parent.obstacle):
+        removed = [*cuts[max(cuts)], *group]
+        cuts[len(removed)] = removed
+        if len(removed) >= most:
+            break
+    return cuts
+
+
+def _nearest(sizes: Iterable[int], wanted: int) -> int:
+    return min((size for size in sizes if size), key=lambda size: abs(size - wanted))
+
+
+def _damage(probe: "Probe", whole: float, progress: bool) -> dict[Layer, float]:
+    """The rise in loss when each layer alone is skipped."""
+    parent, damage = probe.parent, {}
+    with progress_bar("Skipping each layer", dict.fromkeys(parent.layers, 1), progress, "layers") as done:
+        for layer in parent.layers:
+            with parent.skipping([layer]):
+                damage[layer] = np.nan if parent.depths[layer.stack] == 1 else probe.loss(parent) - whole
+            done(layer)
+    return damage
+
+
+def _check_cut(probe: "Probe", removed: list[Layer], model: str) -> None:
+    from sith.models.verification import mismatch
+
+    parent = probe.parent
+    if fault := mismatch(parent, removed, parent.cut(removed).network, probe.requests, parent.network.dtype):
+        raise SithError(
+            f"Built without {removal_text(removed)}, {model} is not the parent with those layers skipped: "
+            f"{fault}. Its layers may depend on their position in a way that SITH does not know, so SITH "
+            "gives no advice."
+        )
 
 
 def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame, pd.DataFrame, list[Layer]]:
@@ -95,32 +128,32 @@ def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame
         pd.Series(list(spent.values())).groupby(layers["stack"]).transform("mean") / seconds
     )
     shares = dict(zip(parent.layers, layers["time_share"], strict=True))
-    orders = {"score": _removal_order(ranks_in_stack(dict(zip(parent.layers, layers["score"], strict=True))))}
+    keys = {"score": ranks_in_stack(dict(zip(parent.layers, layers["score"], strict=True)))}
     if verify:
-        damage = {}
-        with progress_bar("Skipping each layer", dict.fromkeys(parent.layers, 1), progress, "layers") as done:
-            for layer in parent.layers:
-                alone = parent.depths[layer.stack] == 1
-                damage[layer] = np.nan if alone else probe.loss(parent.without([layer])) - whole
-                done(layer)
+        damage = _damage(probe, whole, progress)
         layers["damage"] = list(damage.values())
-        orders["damage"] = _removal_order(
-            {layer: value for layer, value in damage.items() if not np.isnan(value)}
-        )
+        keys["damage"] = {layer: value for layer, value in damage.items() if not np.isnan(value)}
+    removable = [parent.depths[layer.stack] == 1 or not parent.obstacle([layer]) for layer in parent.layers]
+    if not all(removable):
+        layers["removable"] = removable
 
-    counts = {
-        share: min(max(1, round(share * len(layers))), len(orders["score"])) for share in _CHARTED_SHARES
+    wanted = {share: max(1, round(share * len(layers))) for share in _CHARTED_SHARES}
+    orders = {name: _cuts_by(own, parent, max(wanted.values())) for name, own in keys.items()}
+    advised = _nearest(orders["score"], wanted[_ADVISED_SHARE])
+    steps = {
+        (name, count): 1
+        for name, possible in orders.items()
+        for count in sorted({0, *(_nearest(possible, size) for size in wanted.values())})
     }
-    rows, steps = [], dict.fromkeys(product(orders, sorted({0, *counts.values()})), 1)
+    rows = []
     with progress_bar("Removing several layers", steps, progress, "cuts") as done:
         for name, count in steps:
-            gone = orders[name][:count]
+            gone = orders[name][count]
             loss = probe.loss(parent.without(gone)) if gone else whole
             rows.append((name, count, loss, sum(map(shares.__getitem__, gone))))
             done((name, count))
     cuts = pd.DataFrame(rows, columns=["order", "removed", "loss", "time_saved"])
-    advised = counts[_ADVISED_SHARE]
-    return layers, cuts, orders[better_order(cuts, advised)][:advised]
+    return layers, cuts, orders[better_order(cuts, advised)][advised]
 
 
 def _command(arguments: Mapping[str, Any], depth: Mapping[str, int], folder: Path | None) -> str:
@@ -221,9 +254,11 @@ def advise(
     settings, fingerprints = opened.settings | settings, opened.fingerprints | fingerprints
     stored = folder and ADVICE.check_destination(folder, settings, fingerprints)
     verify = bool(verify or (stored and stored.get("verified")))  # A folder never loses its damage column.
+    any_cut(opened.parent.layers, opened.parent.obstacle, opened.loaded.name)
     with memory_explained():
         probe = Probe(opened.parent, list(opened.requests(corpus, lines).values()))
         layers, cuts, removed = _measure(probe, verify, progress)
+        _check_cut(probe, removed, opened.loaded.name)
     fewer = Counter(layer.stack for layer in removed)
     depth = {stack: count - fewer[stack] for stack, count in opened.parent.depths.items()}
     manifest: dict[str, Any] = {

@@ -7,7 +7,7 @@ import pandas as pd
 from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Finding, Trust
 from sith.statistics import correlation
 from sith.views import ENCODER
-from sith.wording import figure, listed
+from sith.wording import figure, listed, ranges
 
 _FEWEST_LAYERS_TO_CORRELATE = 4
 _USEFUL_CORRELATION = 0.5
@@ -66,6 +66,14 @@ def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) 
                     "layers",
                     Trust(CHECK, "Check", "1 is a perfect ranking, and 0 a random one."),
                 )
+        if "removable" in own and not own["removable"].all():
+            fixed = own.loc[~own["removable"], "layer"].tolist()
+            which = f"any one of layers {ranges(fixed)}" if len(fixed) > 1 else f"layer {fixed[0]}"
+            text = (
+                f"No config describes the {stack} without just {which}. The advice uses only cuts that can "
+                "be saved."
+            )
+            yield Finding(text, "layers", Trust(FIRM, "Exact"))
     if not verified:
         text = "The scores are a guess at the damage, and on some models a poor one. --verify measures it."
         yield Finding(text, "layers", Trust(WEAK, "Not verified"))

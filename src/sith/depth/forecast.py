@@ -5,6 +5,7 @@ import time
 
 from sith.depth.job import STEP_TOKENS
 from sith.depth.outcome import HEALING_LINES_WANTED
+from sith.depth.possible_cuts import any_cut, check_removal, cut_to_depth
 from sith.depth.search import shortlist_length
 from sith.depth.surgeon import Surgeon
 from sith.errors import SithError
@@ -40,14 +41,25 @@ def _check_memory(surgeon: Surgeon, child: Subject) -> int:
     return needed
 
 
+def _smallest_possible_cut(surgeon: Surgeon) -> list[Layer]:
+    """A cut that meets the goal, and leaves the largest child. An impossible goal is refused."""
+    parent, goal, name = surgeon.parent, surgeon.job.goal, surgeon.opened.loaded.name
+    if reason := parent.cutter.obstacle_to_any_cut:
+        raise SithError(f"{name} cannot be saved with fewer layers: {reason}.")
+    if goal.remove:
+        named = goal.layers(parent.depths, name)
+        check_removal(named, parent.layers, parent.obstacle, name)
+        return named
+    if goal.depth:
+        return cut_to_depth(surgeon.quotas, parent.layers, parent.obstacle, name)
+    return any_cut(parent.layers, parent.obstacle, name)
+
+
 def forecast(surgeon: Surgeon) -> None:
     """Refuses what cannot fit, or cannot be cut."""
     parent, job, parts = surgeon.parent, surgeon.job, surgeon.parts
     limited, cuts = job.goal.max_quality_loss is not None, sum(surgeon.quotas.values())
-    quotas = {max(surgeon.quotas, key=surgeon.quotas.__getitem__): 1} if limited else surgeon.quotas
-    largest = parent.without(
-        [Layer(stack, 1 + index) for stack, quota in quotas.items() for index in range(quota)]
-    )
+    largest = parent.without(_smallest_possible_cut(surgeon))
     needed = _check_memory(surgeon, largest)
     probe = surgeon.probe
     start = time.perf_counter()

@@ -6,6 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sith.corpus.aligning import Line
+from sith.errors import SithError
+from sith.models.labels import (
+    agreement_counts,
+    concordance,
+    gives_scores,
+    has_classification_head,
+    head_outputs,
+    score_sums,
+)
 from sith.models.passes import Request
 from sith.models.probe import Probe
 from sith.models.subject import Subject
@@ -26,6 +35,20 @@ _MEASURES = {
     "BLEU": _Measure(bleu_of, 1),
     "perplexity": _Measure(lambda sums: np.exp(np.minimum(sums[..., 0] / sums[..., 1], 700)), -1),
     "similarity": _Measure(lambda sums: 1 - sums[..., 0] / sums[..., 1], 1),
+    "agreement": _Measure(lambda sums: sums[..., 0] / sums[..., 1], 1),
+    "concordance": _Measure(concordance, 1),
+}
+
+# Why the parent itself may have no figure above zero, and the remedy.
+_NO_EVIDENCE = {
+    "chrF": "the parent's translations are empty, or share no character with the references. Check the "
+    "references, --prefix and the language options",
+    "perplexity": "the lines leave no token to predict, or the parent's loss on them is not finite. Give "
+    "texts of several tokens each, or another --dtype",
+    "similarity": "the parent's states are not finite. Give another --dtype",
+    "agreement": "the parent finds no entity in these lines, or its outputs are not finite. Give text like "
+    "that which it was trained on",
+    "concordance": "the parent gives every line the same score. Give more varied text",
 }
 
 
@@ -41,8 +64,10 @@ def _with_interval(values: np.ndarray) -> dict[str, float | None]:
 class Judge:
     """A translator without references is judged against its parent's translations."""
 
-    def __init__(self, parent: Subject, requests: Mapping[Line, Request]) -> None:
+    def __init__(self, parent: Subject, requests: Mapping[Line, Request], text: str) -> None:
+        """`text` names the lines, for the error that says that they hold nothing to judge on."""
         self._parent, self._requests = parent, list(requests.values())
+        self.lines = len(requests)
         self.signatures: dict[str, str] = {}
         self.has_references = next(iter(requests)).reference is not None
         if parent.kind == TRANSLATOR:
@@ -52,9 +77,24 @@ class Judge:
             scores = score_translations(outputs[:1], self._references[:1], self._tokenizer)
             self.signatures = {name: value for name, value in scores.items() if name.endswith("signature")}
             self._before = self._translation_counts(outputs)
+        elif has_classification_head(parent):
+            self._logits = head_outputs(parent, self._requests)
+            self._before = self._agreement(self._logits)
         else:
             self._probe = Probe(parent, self._requests)
             self._before = self._counts(parent)
+        self._check_evidence(text)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def _check_evidence(self, text: str) -> None:
+        name, counts = next(iter(self._before.items()))
+        if not _MEASURES[name].of_sums(counts.sum(axis=0, keepdims=True))[0] > 0:
+            raise SithError(f"There is nothing to judge a smaller model on in {text}: {_NO_EVIDENCE[name]}.")
+
+    def _agreement(self, logits: list[np.ndarray]) -> dict[str, np.ndarray]:
+        if gives_scores(self._parent):
+            return {"concordance": score_sums(self._logits, logits)}
+        return {"agreement": agreement_counts(self._parent, self._logits, logits)}
 
     def _outputs(self, subject: Subject) -> list[str]:
         return [subject.runner.codec.text(output.ids) for output in subject.translations(self._requests)]
@@ -68,6 +108,8 @@ class Judge:
     def _counts(self, subject: Subject) -> dict[str, np.ndarray]:
         if subject.kind == TRANSLATOR:
             return self._translation_counts(self._outputs(subject))
+        if has_classification_head(subject):
+            return self._agreement(head_outputs(subject, self._requests))
         return {"perplexity" if subject.kind == CAUSAL else "similarity": self._probe.sums(subject)}
 
     @np.errstate(invalid="ignore", divide="ignore")

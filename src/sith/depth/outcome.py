@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
+from huggingface_hub import CardData
+
 from sith.depth.goal import depth_text, removal_text
 from sith.rendering.page import CHECK, FIRM, LIMITED, WEAK, Finding, Trust
 from sith.statistics import FEWEST_FOR_VERDICT
@@ -27,14 +29,19 @@ def _with_interval(found: Mapping[str, float | None]) -> str:
 
 def _quality(row: Mapping[str, Any]) -> str:
     name, (value, low, high) = row["measure"], row["loss"].values()
-    change = "loss"
-    if None not in (value, low, high) and value < 0:
-        change, value, low, high = "gain", -value, -high, -low
-    return (
-        f"{name.title() if name.islower() else name}: {_with_interval(row['before'])} before, "
-        f"{_with_interval(row['after'])} after; a {change} of "
-        f"{percentage(value)} ({percentage(low)} to {percentage(high)})."
-    )
+    if name == "agreement":
+        share, least, most = map(percentage, row["after"].values())
+        interval = "" if least == most or None in row["after"].values() else f" ({least} to {most})"
+        return f"Agreement: {share}{interval} of its labels are the parent's. That is not its accuracy."
+    title = name.title() if name.islower() else name
+    title += " with the parent's scores" * (name == "concordance")
+    figures = f"{title}: {_with_interval(row['before'])} before, {_with_interval(row['after'])} after"
+    if value is None:  # The parent scored 0, of which no share can be taken.
+        return f"{figures}."
+    if low is None or high is None:
+        return f"{figures}; a {'gain' if value < 0 else 'loss'} of {percentage(abs(value))}."
+    change, value, low, high = ("gain", -value, -high, -low) if value < 0 else ("loss", value, low, high)
+    return f"{figures}; a {change} of {percentage(value)} ({percentage(low)} to {percentage(high)})."
 
 
 def _healing(healing: Mapping[str, Any]) -> str:
@@ -103,7 +110,12 @@ def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:
         )
     elif limit is not None and (loss["high"] is None or loss["high"] > limit):
         yield f"The loss is within {percentage(limit)} as measured, but its interval reaches past that."
-    elif limit is None and (loss["value"] is None or loss["value"] > _LOSS_TO_WARN):
+    elif limit is None and main["measure"] == "agreement" and loss["value"] > _LOSS_TO_WARN:
+        yield (
+            f"The smaller model changes {percentage(loss['value'])} of the parent's labels. Keep more "
+            "layers, or heal for longer."
+        )
+    elif limit is None and loss["value"] > _LOSS_TO_WARN:
         unreferenced = manifest["model_kind"] == TRANSLATOR and not manifest["judged"]["references"]
         yield (
             f"The smaller model {'differs from its parent by' if unreferenced else 'is worse by'} "
@@ -132,19 +144,21 @@ def _plain(text: str) -> str:
     return "".join(f"\\{mark}" if mark in "\\`*_[]<>|#!&" else mark for mark in printable(text))
 
 
-def model_card(manifest: Mapping[str, Any]) -> str:
+def model_card(manifest: Mapping[str, Any], parent_tags: Mapping[str, Any]) -> str:
+    """`parent_tags` are those of the parent's card that hold for the child too, such as its licence."""
     settings = manifest["settings"]
     # The manifest has a folder by its own name, so only a Hub id has a slash.
     on_hub, parent = _HUB_NAME.fullmatch(settings["model"]), _plain(settings["model"])
     commit = f" at commit {_plain(settings['revision'])}" if settings.get("revision") else ""
-    base = f"base_model: {settings['model']}\n" if on_hub else ""
+    tags = {"library_name": "transformers", **parent_tags}
+    tags |= ({"base_model": settings["model"]} if on_hub else {}) | {"tags": ["pruned", "sith"]}
     task = [
         f"{name.replace('_', ' ')} {settings[name]!r}"
         for name in ("prefix", "source_lang", "target_lang")
         if settings[name]
     ]
     lines = [
-        f"---\nlibrary_name: transformers\n{base}tags:\n- pruned\n- sith\n---\n",
+        f"---\n{CardData(**tags).to_yaml()}\n---\n",
         f"# {parent}, with fewer layers\n",
         f"SITH cut this model from {parent}{commit} ({depth_text(manifest['depths']['before'])}). "
         "Layers are numbered from 1, as in that parent, whose licence and limits carry over. "

@@ -21,7 +21,7 @@ from sith.ownership import IfChanged, adopt_if_equal, write_file
 from sith.privacy import shareable
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce
-from sith.views import ENCODER, TRANSLATOR, Layer
+from sith.views import TRANSLATOR, Layer
 from sith.wording import bulleted
 
 if TYPE_CHECKING:
@@ -74,28 +74,28 @@ def _check_references(job: Job, kind: str) -> None:
 
 
 def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]) -> None:
-    from sith.depth.judging import Judge
-    from sith.models.companions import copy_companions
-
     job, parent, corpus = surgeon.job, surgeon.parent, surgeon.job.test or surgeon.job.corpus
-    if parent.kind == ENCODER and parent.network.name_or_path:
-        copy_companions(parent.network.name_or_path, surgeon.folder)
     announce("Judging the saved model", surgeon.progress)
-    requests = surgeon.opened.requests(corpus, surgeon.parts.judging)
-    judge, child = Judge(parent, requests), surgeon.saved(removed, surgeon.folder)
+    judge, child = surgeon.final_judge, surgeon.saved(removed, surgeon.folder)
     quality, limit = judge.compare(child), job.goal.max_quality_loss
     loss = quality[0]["loss"]["value"]
+    if loss is None:
+        surgeon.discard_model()
+        raise SithError(
+            f"The smaller model's outputs on {corpus.name} are not finite, so no model is saved. In another "
+            "folder, keep more layers, or give --dtype float32."
+        )
     manifest.update(
         complete=True,
         model_kind=parent.kind,
         depths={"before": parent.depths, "after": child.depths},
         parameters={"before": parent.parameters, "after": parent.without(removed).parameters},
         quality=quality,
-        limit_met=None if limit is None else loss is not None and loss <= limit,
+        limit_met=None if limit is None else loss <= limit,
         seconds=judge.seconds(child),
         judged={
             "text": corpus.name,
-            "lines": len(requests),
+            "lines": judge.lines,
             "held_out": not job.test,
             "references": judge.has_references,
         },
@@ -106,7 +106,8 @@ def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]
         warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
     )
     manifest.update(shareable(manifest))
-    write_file(surgeon.folder / outcome.CARD, outcome.model_card(manifest).encode(), IfChanged.SAVE_BESIDE)
+    card = outcome.model_card(manifest, surgeon.writer.auxiliary.card_tags)
+    write_file(surgeon.folder / outcome.CARD, card.encode(), IfChanged.SAVE_BESIDE)
     write_manifest(surgeon.folder, manifest)
 
 
@@ -134,6 +135,7 @@ def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pru
     identity = opened.settings | job.settings(), opened.fingerprints | job.fingerprints()
     if not (PRUNING.check_destination(folder, *identity) or {}).get("complete"):
         forecast(surgeon)
+        surgeon.prepare()
     with PRUNING.claimed(folder, *identity) as manifest:
         if not manifest["complete"]:
             adopt_if_equal(folder / outcome.CARD, outcome.UNFINISHED_CARD.encode())

@@ -2,29 +2,31 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from sith.depth.goal import removal_text
 from sith.depth.job import STEP_TOKENS, Job, Parts
 from sith.depth.judging import Judge
 from sith.depth.opening import Opened
 from sith.depth.outcome import CARD, UNFINISHED_CARD
 from sith.depth.scores import layer_scores
 from sith.depth.search import Cut, search
-from sith.errors import SithError
-from sith.folders import write_manifest
+from sith.errors import SithError, first_line
+from sith.folders import MANIFEST, write_manifest
 from sith.models.loading import reload
 from sith.models.passes import Request
 from sith.models.probe import Probe
+from sith.models.saving import ChildWriter
 from sith.models.subject import Subject
+from sith.models.verification import mismatch
 from sith.ownership import remove_own, write_file
 from sith.rendering.progress import announce, tell
-from sith.training.checkpoint import RESUME, Checkpoint, copy_model, save_model
+from sith.training.checkpoint import RESUME, Checkpoint, copy_model, staging
 from sith.training.distilling import DistillingLessons, healing_dtype
-from sith.training.learner import in_precision
-from sith.views import Layer
-from sith.wording import counted, percentage
+from sith.views import ENCODER, Layer
+from sith.wording import counted, listed, percentage
 
 _TRIALS = "trials"
 
@@ -35,6 +37,7 @@ class Surgeon:
         self.parent = opened.parent
         self.quotas = job.goal.quotas(self.parent.depths, opened.loaded.name)
         self.manifest: dict[str, Any] = {}
+        self.writer = ChildWriter(opened.loaded)
 
     @cached_property
     def probe(self) -> Probe:
@@ -43,6 +46,32 @@ class Surgeon:
     @cached_property
     def _validation(self) -> Probe:
         return Probe(self.parent, list(self.opened.requests(self.job.corpus, self.parts.validation).values()))
+
+    @cached_property
+    def validation_judge(self) -> Judge:
+        corpus = self.job.corpus
+        requests = self.opened.requests(corpus, self.parts.validation)
+        return Judge(self.parent, requests, f"the validation lines of {corpus.name}")
+
+    @cached_property
+    def final_judge(self) -> Judge:
+        corpus = self.job.test or self.job.corpus
+        name = corpus.name if self.job.test else f"the lines held out of {corpus.name}"
+        return Judge(self.parent, self.opened.requests(corpus, self.parts.judging), name)
+
+    def prepare(self) -> None:
+        """Do the steps that may refuse the job, before there is a folder."""
+        self.opened.warnings += self.writer.auxiliary.warnings
+        unknown = self.opened.loaded.unknown_class
+        if unknown and self.parent.kind == ENCODER:
+            cannot_run = f"{self.opened.loaded.name} is a {unknown}, a class whose code SITH does not have"
+            if self.job.goal.max_quality_loss is not None:
+                raise SithError(f"{cannot_run}, so it cannot judge its head. Cut with --depth or --remove.")
+            self.opened.warnings.append(f"{cannot_run}. Any head is copied unchanged, and was not judged.")
+        # Each of these refuses lines that hold nothing to judge on.
+        self.final_judge  # noqa: B018
+        if self.job.goal.max_quality_loss is not None:
+            self.validation_judge  # noqa: B018
 
     @cached_property
     def healing_requests(self) -> list[Request]:
@@ -68,39 +97,79 @@ class Surgeon:
             lambda removed: layer_scores(self.parent.without(removed), self.probe.requests)["score"].tolist(),
             lambda removed: self.probe.loss(self.parent.without(removed)),
             self._made_cuts(),
+            self.parent.obstacle,
         )
 
     def _made_cuts(self) -> list[Cut]:
         return [
-            Cut(Layer(*layer), {Layer(stack, number): float(loss) for stack, number, loss in losses})
-            for layer, losses in self.manifest.get("_cuts", [])
+            Cut(
+                Layer(*layer),
+                {Layer(stack, number): float(loss) for stack, number, loss in losses},
+                tuple(Layer(*other) for other in along),
+            )
+            for layer, losses, *along in self.manifest.get("_cuts", [])
         ]
 
     def order(self, count: int) -> list[Layer]:
-        """The first layers that the search removes."""
-        while len(made := self.manifest.get("_cuts", [])) < count:
-            layer, losses = next(self._cuts)
+        """The layers that the search removes in its first cuts. It may find fewer cuts than `count`."""
+        while len(made := self.manifest.get("_cuts", [])) < count and (cut := next(self._cuts, None)):
             # As text, since JSON has no infinity.
-            self._note(_cuts=[*made, [layer, [[*tried, repr(loss)] for tried, loss in losses.items()]]])
+            losses = [[*tried, repr(loss)] for tried, loss in cut.losses.items()]
+            self._note(_cuts=[*made, [cut.layer, losses, *cut.along]])
+            numbers = f"layer{'s' * bool(cut.along)} {listed([layer.number for layer in cut.layers])}"
             tell(
-                f"Cut {len(made) + 1}: {layer.stack} layer {layer.number}, loss {losses[layer]:.3f}",
+                f"Cut {len(made) + 1}: {cut.layer.stack} {numbers}, loss {cut.losses[cut.layer]:.3f}",
                 self.progress,
             )
-        return [cut.layer for cut in self._made_cuts()[:count]]
+        return [layer for cut in self._made_cuts()[:count] for layer in cut.layers]
+
+    def _fault_in(self, staged: Path, removed: list[Layer]) -> str | None:
+        """How the files, loaded by plain transformers, differ from the parent with those layers skipped."""
+        try:
+            network, missing = reload(self.parent.network, staged)
+        except SithError as error:
+            return f"it does not load ({first_line(error.__context__ or error)})"
+        if missing:
+            return f"it lacks {listed(missing, 2)}"
+        dtype = network.dtype
+        if self.parent.cutter.changes_weights:  # Saving has rounded them.
+            dtype = min(dtype, self.writer.dtype, key=lambda kind: kind.itemsize)
+        return mismatch(self.parent, removed, network, self.probe.requests, dtype)
+
+    def discard_model(self) -> None:
+        """Leave no model in the folder, not even that of an earlier trial."""
+        for key in ("healing", "trials"):
+            self.manifest.pop(key, None)
+        self._note()
+        remove_own(self.folder, but=[MANIFEST])
+
+    def _save_cut(self, removed: list[Layer], folder: Path) -> None:
+        """The files reach the folder only once they have passed the check."""
+        with staging() as staged:
+            self.writer.write(self.parent.cut(removed), staged)
+            if fault := self._fault_in(staged, removed):
+                self.discard_model()
+                raise SithError(
+                    f"Saved without {removal_text(removed)}, {self.opened.loaded.name} is not the parent "
+                    f"with those layers skipped: {fault}. No model is saved. Its layers may depend on their "
+                    "position in a way that SITH does not know. Try removing its last layers with --remove."
+                )
+            write_file(folder / CARD, UNFINISHED_CARD.encode())
+            copy_model(staged, folder)
 
     def make(self, removed: list[Layer], folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
         """Save the cut, and then heal it in place. Returns what healing did."""
-        loaded, child = self.opened.loaded, self.parent.without(removed)
+        child = self.parent.without(removed)
         if not (folder / RESUME).exists():
-            write_file(folder / CARD, UNFINISHED_CARD.encode())
-            save_model(folder, in_precision(child.network, loaded.stored_dtype), loaded.tokenizer)
+            self._save_cut(removed, folder)
         if not self.job.heal_steps:
             return {"steps": 0}
         before, steps = self._validation.loss(child), counted(self.job.heal_steps, "step")
         announce(
             f"The cut is saved, with validation loss {before:.3f}. Healing it for {steps}", self.progress
         )
-        checkpoint = Checkpoint(folder, manifest, loaded.tokenizer, loaded.stored_dtype, before)
+        write = partial(self.writer.write_weights, self.parent.cut(removed))
+        checkpoint = Checkpoint(folder, manifest, write, before)
         history = self._lessons.heal(child, self.job.learning_rate, self.job.seed, checkpoint, self.progress)
         return {
             "steps": self.job.heal_steps,
@@ -112,13 +181,16 @@ class Surgeon:
 
     def saved(self, removed: list[Layer], folder: Path) -> Subject:
         """Read back from its files, so that what is judged is what the user gets."""
-        return self.parent.without(removed).running_on(reload(self.parent.network, folder))
+        return self.parent.without(removed).running_on(reload(self.parent.network, folder)[0])
 
-    def _trial(self, count: int, judge: Judge, limit: float) -> bool:
+    def _trial(self, cuts: int, judge: Judge, limit: float) -> bool:
         """Whether that many cuts, healed, keep the limit on validation. If so they become the model."""
+        removed = self.order(cuts)
+        if len(self._made_cuts()) < cuts:
+            return False
+        count = len(removed)
         trials, place = self.manifest.setdefault("trials", {}), self.folder / _TRIALS / str(count)
         if str(count) not in trials:
-            removed = self.order(count)
             healing = self.make(removed, place, {})
             main = judge.compare(self.saved(removed, place))[0]
             loss = main["loss"]["value"]
@@ -138,17 +210,18 @@ class Surgeon:
         return bool(self.manifest["trials"][str(count)]["passes"])
 
     def _cut_to_limit(self, limit: float) -> None:
-        judge = Judge(self.parent, self.opened.requests(self.job.corpus, self.parts.validation))
+        judge = self.validation_judge
         passing, failing = 0, sum(self.quotas.values()) + 1
         count = max(1, failing // 4)  # Few models can lose half their layers.
         while passing < count < failing:
             passing, failing = (count, failing) if self._trial(count, judge, limit) else (passing, count)
             count = min((passing + failing) // 2, 2 * count)
         if not passing:
-            least = self.manifest["trials"]["1"]
+            fewest = len(self.order(1))
+            least = self.manifest["trials"][str(fewest)]
             raise SithError(
                 f"--max-quality-loss {percentage(limit)} cannot be met, so no model is saved: without even "
-                f"one layer, {least['measure']} is {percentage(least['loss'])} worse on "
+                f"{counted(fewest, 'layer')}, {least['measure']} is {percentage(least['loss'])} worse on "
                 f"{counted(len(self.parts.validation), 'validation line')}. In another folder, allow more, "
                 "or give more text and --heal-steps."
             )
@@ -165,6 +238,12 @@ class Surgeon:
         elif "healing" not in manifest:
             named = goal.layers(self.parent.depths, self.opened.loaded.name) if goal.remove else []
             removed = named or self.order(sum(self.quotas.values()))
+            if len(removed) < sum(self.quotas.values()):
+                raise SithError(
+                    f"The search removed {removal_text(removed)}, and no further cut of "
+                    f"{self.opened.loaded.name} leads to that --depth. In another folder, give --remove with "
+                    "those layers."
+                )
             self._note(removed=removed)
             self._note(healing=self.make(removed, self.folder, manifest))
         remove_own(self.folder / RESUME)

@@ -31,6 +31,8 @@ class Child:
     stacks: dict[str, Stack]
     origins: dict[str, str]  # the parent's name for each of its tensors
     config: ChildConfig
+    kept: Kept
+    parent_depths: dict[str, int]
 
 
 def _tensors(network: Any) -> dict[str, torch.Tensor]:
@@ -63,15 +65,17 @@ class Cutter:
     def __init__(self, parent: Any, stacks: Mapping[str, Stack]) -> None:
         self._parent, self._stacks = parent, stacks
         self._settings = parent.config.to_dict()
+        self._depths = {name: stack.depth for name, stack in stacks.items()}
         paths = {module: path for path, module in parent.named_modules()}
         self._paths = {name: paths[stack.layers] for name, stack in stacks.items()}
-        self._scales_by_position = parent.config.model_type == "gpt2" and bool(
+        # Only GPT-2's scaling by position needs that. See `_keep_gpt2_scaling`.
+        self.changes_weights = parent.config.model_type == "gpt2" and bool(
             parent.config.scale_attn_by_inverse_layer_idx
         )
         self._built: dict[str, dict[str, list[Description]] | str] = {}
 
     def _config(self, kept: Kept) -> ChildConfig:
-        return child_config(self._settings, {name: stack.depth for name, stack in self._stacks.items()}, kept)
+        return child_config(self._settings, self._depths, kept)
 
     def _empty(self, config: ChildConfig) -> Any:
         """The child, without memory for its weights."""
@@ -87,7 +91,7 @@ class Cutter:
             name: [describe(layer) for layer in network.get_submodule(path)]
             for name, path in self._paths.items()
         }
-        if self._scales_by_position:
+        if self.changes_weights:
             for description in chain(*described.values()):
                 description.pop("attn.scaling", None)
         return described
@@ -181,13 +185,13 @@ class Cutter:
             name: replace(stack, layers=network.get_submodule(self._paths[name]), depth=len(kept[name]))
             for name, stack in self._stacks.items()
         }
-        if self._scales_by_position:
+        if self.changes_weights:
             _keep_gpt2_scaling(network.config, stacks["decoder"].layers, kept["decoder"])
         # With the second of these, save_pretrained() names the tensors as the parent's files do.
         for attribute in ("generation_config", "_weight_conversions"):
             if getattr(parent, attribute, None) is not None:
                 setattr(network, attribute, copy.deepcopy(getattr(parent, attribute)))
-        return Child(network.eval(), stacks, origins, config)
+        return Child(network.eval(), stacks, origins, config, kept, self._depths)
 
     def cut(self, kept: Kept) -> Child:
         reason = self.obstacle(kept)

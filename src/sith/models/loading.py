@@ -29,6 +29,8 @@ class Loaded:
     location: Location | None = None  # None for a model that the user passed as an object
     original: Any = None  # that object, as it was passed
     has_own_tokenizer: bool = True  # False if the user gave another
+    unknown_class: str | None = None  # the class that its config names, if there is no code for that class
+    was_quantised: bool = False
 
     @property
     def is_encoder_decoder(self) -> bool:
@@ -38,7 +40,7 @@ class Loaded:
 def _has_two_stacks(config: Any, classes: list[str]) -> bool:
     """T5EncoderModel and its kin keep the config of the whole model that they came from."""
     return bool(getattr(config, "is_encoder_decoder", False)) and not any(
-        name.endswith(("EncoderModel", "ForCausalLM")) for name in classes
+        name.endswith(("EncoderModel", "ForCausalLM", "T5ForTokenClassification")) for name in classes
     )
 
 
@@ -261,6 +263,7 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
     home = locate(model, "--model", options.copies, options.revision)
     config = home.read(transformers.AutoConfig, "config", trust_remote_code=trust_remote_code)
     loader = _network_class(config, home.name, generates, whole)
+    was_quantised = getattr(config, "quantization_config", None) is not None
     how = {"dtype": dtype or torch.float32, "trust_remote_code": trust_remote_code}
     network = _read_network(home, config, loader, how | (spreading() if spread else {}), whole)
     _check_reads_text(network, home.name, config)
@@ -270,8 +273,16 @@ def load_model(options: ModelOptions, whole: bool = False) -> Loaded:
             f"{home.name} does not fit in a node's memory. Give --dtype bfloat16, or larger nodes."
         )
     is_own = tokenizer is None or tokenizer == model
+    unknown = None if _stated_class(config) else (config.architectures or [None])[0]
     return Loaded(
-        network, _read_tokenizer(home if is_own else tokenizer, options), os.fspath(model), home, None, is_own
+        network,
+        _read_tokenizer(home if is_own else tokenizer, options),
+        os.fspath(model),
+        home,
+        None,
+        is_own,
+        unknown,
+        was_quantised,
     )
 
 

@@ -214,6 +214,12 @@ def _probe_inputs(loaded: Loaded, padding: int = 0) -> dict[str, Any]:
     return inputs | ({"use_cache": False} if loaded.is_encoder_decoder else {})
 
 
+def _without_task_head(network: Any) -> Any:
+    """Such a head may refuse a batch, as Llama's does when the config has no padding id."""
+    has_task_head = type(network).__name__.endswith(("SequenceClassification", "MultipleChoice"))
+    return network.base_model if has_task_head else network
+
+
 def nearly_equal(states: torch.Tensor, expected: torch.Tensor, dtype: torch.dtype) -> bool:
     """Whether two passes in `dtype` differ by no more than their rounding."""
     if states.shape != expected.shape:
@@ -225,7 +231,7 @@ def nearly_equal(states: torch.Tensor, expected: torch.Tensor, dtype: torch.dtyp
 def _sees_padding(loaded: Loaded, stack: Stack, levels: list[torch.Tensor]) -> bool:
     """Convolutions and pooling across tokens often ignore the mask."""
     with stack.recording(stop=True) as passes:
-        loaded.network(**_probe_inputs(loaded, _PROBE_PADDING))
+        _without_task_head(loaded.network)(**_probe_inputs(loaded, _PROBE_PADDING))
     tokens = len(_PROBE[0])
     return not nearly_equal(passes[0][:, -1, :tokens].cpu(), levels[-1][:, :tokens], loaded.network.dtype)
 
@@ -247,7 +253,7 @@ def find_stacks(loaded: Loaded) -> dict[str, Stack]:
     )
     stacks = {}
     for name, part in parts.items():
-        stack, levels = _find(loaded, part, name, lambda: network(**inputs))
+        stack, levels = _find(loaded, part, name, lambda: _without_task_head(network)(**inputs))
         name = "decoder" if len(parts) == 1 and _is_causal(levels) else name
         stacks[name] = replace(stack, sees_padding=_sees_padding(loaded, stack, levels))
     return stacks

@@ -1,6 +1,6 @@
 """Translating, without recording any states."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -33,10 +33,12 @@ def translate_greedily(
     batch_size: int | None = None,
     cached: bool = True,
     equal_lengths: bool = False,
+    cap: Callable[[int, int], int] = output_cap,
 ) -> list[Continuation]:
+    """`cap` gives an output's most tokens, from those of its source and the positions that are left."""
     outputs: dict[int, Continuation] = {}
     for batch, ids, mask in _batches(network, sources, 1, batch_size, equal_lengths):
-        caps = [output_cap(len(sources[index]), positions - len(start)) for index in batch]
+        caps = [cap(len(sources[index]), positions - len(start)) for index in batch]
         steps = TranslationSteps(
             network, network.get_encoder()(input_ids=ids, attention_mask=mask), mask, cached
         )
@@ -46,17 +48,17 @@ def translate_greedily(
 
 
 def translate(network: Any, codec: Codec, texts: list[str], beams: int) -> list[str]:
-    """With a model that `sith train` made."""
+    """With a model that `sith train` made, exactly as plain `generate()` does with the saved model."""
     positions, start = network.config.max_position_embeddings, (network.config.decoder_start_token_id,)
     sources = [source.ids for source in codec.sources(texts, positions)]
     with for_inference(network):
         if beams == 1:
-            return [codec.text(row.ids) for row in translate_greedily(network, sources, start, positions)]
+            rows = translate_greedily(network, sources, start, positions, cap=lambda _, room: room)
+            return [codec.text(row.ids) for row in rows]
         outputs: dict[int, list[int]] = {}
         for batch, ids, mask in _batches(network, sources, beams, None):
-            longest = output_cap(ids.shape[1], positions - 1) + 1
             written = network.generate(
-                input_ids=ids, attention_mask=mask, num_beams=beams, max_length=longest
+                input_ids=ids, attention_mask=mask, num_beams=beams, max_length=positions
             )
             outputs |= zip(batch, written.tolist(), strict=True)
     return [codec.text(outputs[index]) for index in range(len(texts))]

@@ -39,6 +39,8 @@ def _with_ids(network: Any, source: dict[str, torch.Tensor], ids: list[int]) -> 
 
 def _uncached(network: Any, source: dict[str, torch.Tensor], ids: list[int]) -> torch.Tensor:
     options = {"use_cache": False} if takes(network, "use_cache") else {}
+    # A multiple-choice head takes inputs of another shape.
+    network = network.base_model if type(network).__name__.endswith("MultipleChoice") else network
     output = network(**_with_ids(network, source, ids), **options)[0]
     return output.reshape(-1, output.shape[-1])
 

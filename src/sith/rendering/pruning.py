@@ -20,6 +20,8 @@ _CROSS = "M-1,-0.7L-0.7,-1L0,-0.3L0.7,-1L1,-0.7L0.3,0L1,0.7L0.7,1L0,0.3L-0.7,1L-
 _MEANINGS = {
     "chrF": "chrF and BLEU: how well the translations match, from 0 to 100.",
     "perplexity": "Perplexity: how surprised the model is by the text; lower is better.",
+    "agreement": "Agreement: the share of its labels that are the parent's.",
+    "concordance": "Concordance: how closely its scores follow the parent's, where 1 is equal scores.",
     "similarity": "Similarity: the cosine between its last states and the parent's.",
 }
 

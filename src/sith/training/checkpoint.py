@@ -3,12 +3,13 @@
 import json
 import math
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 from safetensors import SafetensorError, safe_open
 
 from sith.errors import SithError, first_line
@@ -20,7 +21,7 @@ from sith.ownership import IfChanged, check_replaceable, is_recorded, record_for
 from sith.privacy import shareable_config
 from sith.record import RECORD
 from sith.training.folder import Epoch, best_epoch, if_changed, is_weight_file
-from sith.training.learner import Learner, in_precision
+from sith.training.learner import Learner
 
 _MOST_CONFIG_BYTES = 5 << 20  # A larger JSON file is a vocabulary.
 
@@ -57,13 +58,12 @@ def copy_model(source: Path, folder: Path) -> None:
                 remove_own(path)
 
 
-def save_model(folder: Path, network: Any, tokenizer: Any) -> None:
-    """As plain transformers saves it, but a file at a time, so that a kill leaves the old or the new."""
+@contextmanager
+def staging() -> Iterator[Path]:
+    """A temporary folder, in which a model is written before `copy_model` puts it in place file by file."""
     try:
-        with tempfile.TemporaryDirectory() as staging, quietly():
-            network.save_pretrained(staging)
-            tokenizer.save_pretrained(staging)
-            copy_model(Path(staging), folder)
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
     except (OSError, SafetensorError) as error:
         raise SithError(
             f"Cannot stage the model in {tempfile.gettempdir()}: {first_line(error)}. Make room there, or "
@@ -71,12 +71,17 @@ def save_model(folder: Path, network: Any, tokenizer: Any) -> None:
         ) from None
 
 
+def write_with_tokenizer(tokenizer: Any, network: Any, folder: Path) -> None:
+    with quietly():
+        network.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
     manifest: dict[str, Any]
-    tokenizer: Any
-    dtype: torch.dtype = torch.float32  # to save in
+    write: Callable[[Any, Path], None]  # writes a network's files into an empty folder
     loss_to_beat: float = math.inf  # of a model that is there already
 
     def best_of(self, history: list[Epoch]) -> int:
@@ -105,7 +110,9 @@ class Checkpoint:
     def keep(self, learner: Learner, history: list[Epoch]) -> None:
         """The model goes first: killed in between, a run repeats this epoch and loses nothing."""
         if self.best_of(history) == len(history):
-            save_model(self.folder, in_precision(learner.network, self.dtype), self.tokenizer)
+            with staging() as staged:
+                self.write(learner.network, staged)
+                copy_model(staged, self.folder)
         state = safetensors.torch.save(learner.state(), {"history": json.dumps(history)})
         write_file(self.folder / RESUME, state, IfChanged.REFUSE)
         write_manifest(self.folder, self.manifest | {"history": history})

@@ -11,11 +11,12 @@ import torch
 
 from sith.execution import free_memory
 from sith.models.passes import Request
+from sith.models.precision import in_precision
 from sith.models.probe import Probe
 from sith.models.subject import Subject
 from sith.training.checkpoint import Checkpoint
 from sith.training.folder import Epoch
-from sith.training.learner import Learner, Recipe, fastest_dtype, in_precision
+from sith.training.learner import Learner, Recipe, fastest_dtype
 from sith.training.loop import fit
 from sith.views import ENCODER
 

@@ -1,13 +1,14 @@
 """Training a translator into a folder, and opening it again."""
 
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from sith.errors import SithError
+from sith.errors import SithError, is_out_of_memory
 from sith.models.loading import load_model, quietly, usable_device
 from sith.models.marian import new_translator
 from sith.models.options import ModelOptions
@@ -15,7 +16,7 @@ from sith.models.tasks import Task
 from sith.models.tokenizing import Codec
 from sith.ownership import remove_own
 from sith.rendering.progress import announce, tell
-from sith.training.checkpoint import RESUME, Checkpoint
+from sith.training.checkpoint import RESUME, Checkpoint, write_with_tokenizer
 from sith.training.clock import hardware_name
 from sith.training.learner import Learner, Recipe, fastest_dtype
 from sith.training.lessons import TranslationLessons
@@ -96,10 +97,12 @@ def train_translator(
         f"{counted(len(text.train), 'pair')}, in {dtype} on {device}. Validating on {text.valid.name}.",
         progress,
     )
-    checkpoint = Checkpoint(folder, manifest, translator.codec.tokenizer)
+    checkpoint = Checkpoint(folder, manifest, partial(write_with_tokenizer, translator.codec.tokenizer))
     try:
         checkpoint.finish(fit(learner, lessons, plan.preset.epochs, plan.seed, checkpoint, progress))
-    except torch.OutOfMemoryError:
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
         raise SithError(
             f"{device} ran out of memory. Free some, or give fewer layers or --device cpu."
         ) from None

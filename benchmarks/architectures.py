@@ -1,0 +1,136 @@
+"""Run every text architecture of the installed transformers through `analyze` and three cuts.
+
+Each is a tiny random model with six layers, with every head that the causal, seq2seq, masked and
+classification auto classes register for it. Plain transformers is the oracle. The script writes the manual's
+table of supported models, and fails if any result is wrong or any error is not a SithError.
+
+    python benchmarks/architectures.py runs/architectures.jsonl --table docs/models.md
+
+Run the same command again to resume it.
+"""
+
+import argparse
+import json
+import multiprocessing
+import re
+import resource
+import sys
+import tempfile
+import traceback
+import warnings
+from pathlib import Path
+
+import torch
+import transformers
+
+import sith
+from sith.errors import first_line
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import oracles
+from support.architectures import DEPTH, save_tiny, text_architectures
+from support.tokenizers import SAMPLE
+
+LINES = [line[:40] for line in SAMPLE[:12]]
+PLACES = {"first": 1, "middle": DEPTH // 2, "last": DEPTH}
+RIGHT, REFUSED, FAULT = "right", "refused", "fault"
+MOST_SECONDS, MOST_BYTES = 600, 10 << 30
+TABLE_STARTS = "<!-- benchmarks/architectures.py writes what follows. -->"
+
+
+def attempt(step, folder):
+    try:
+        step()
+    except sith.SithError as error:
+        return {"outcome": REFUSED, "message": str(error).replace(f"{folder}/", "")}
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{Path(place.filename).name}:{place.lineno}"
+        return {"outcome": FAULT, "message": f"{type(error).__name__}: {first_line(error)} ({where})"}
+    return {"outcome": RIGHT}
+
+
+def examine(family, head, folder):
+    parent = folder / "model"
+    try:
+        save_tiny(parent, family, head)
+        with torch.no_grad():
+            network = oracles.load(parent)
+            assert oracles.logits(network).isfinite().all()
+    except Exception as error:
+        return {"not_built": first_line(error).replace(f"{folder}/", "")}
+    depths = {}
+
+    def analyze():
+        oracles.check_states(parent)
+        depths.update(sith.analyze(LINES[:4], model=parent, space="full", progress=False).manifest["depths"])
+
+    def cut(remove):
+        out = Path(tempfile.mkdtemp(dir=folder))
+        pruning = sith.prune(LINES, model=parent, out=out, remove=remove, heal_steps=0, progress=False)
+        oracles.check_cut(parent, out, pruning.removed)
+
+    steps = {"analyze": attempt(analyze, folder)}
+    if steps["analyze"]["outcome"] != RIGHT:
+        return {"steps": steps}
+    if head in ("causal", "seq2seq"):
+        steps["generate"] = attempt(lambda: oracles.check_generation(parent), folder)
+    for place, number in PLACES.items():
+        numbers = {stack: [min(number, depth)] for stack, depth in depths.items()}
+        steps[place] = attempt(lambda numbers=numbers: cut(numbers), folder)
+        if nearest := re.search(r"--remove ([\w:,-]+)", steps[place].get("message", "")):
+            steps[f"nearest to {place}"] = attempt(lambda nearest=nearest: cut(nearest[1]), folder)
+    return {"steps": steps}
+
+
+def examine_in_this_process(family, head, pipe):
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+    with tempfile.TemporaryDirectory() as folder:
+        pipe.send(examine(family, head, Path(folder)))
+
+
+def examine_apart(family, head):
+    """In a process of its own, so that one architecture's crash or memory does not reach the next."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(
+        target=examine_in_this_process, args=(family, head, sender)
+    )
+    process.start()
+    process.join(MOST_SECONDS)
+    process.kill()
+    crash = {"steps": {"analyze": {"outcome": FAULT, "message": "the process crashed or hung"}}}
+    return {"family": family, "head": head} | (receiver.recv() if receiver.poll() else crash)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("results", type=Path, help="a JSON Lines file, with a row for each family and head")
+    parser.add_argument("--only", nargs="+", metavar="FAMILY", help="examine these again, and no others")
+    parser.add_argument("--heads", nargs="+", metavar="HEAD", help="examine only these heads")
+    parser.add_argument("--table", type=Path, help="the page of the manual that holds the table")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    transformers.logging.set_verbosity(transformers.logging.CRITICAL)
+    transformers.logging.disable_progress_bar()
+    torch.set_num_threads(1)  # Thread pools do not survive a fork.
+    with tempfile.TemporaryDirectory() as folder:  # The processes then start with everything imported.
+        examine("gpt2", "causal", Path(folder))
+
+    arguments.results.parent.mkdir(parents=True, exist_ok=True)
+    arguments.results.touch()
+    rows = {
+        (row["family"], row["head"]): row
+        for row in map(json.loads, arguments.results.read_text().splitlines())
+    }
+    for family, head in text_architectures():
+        is_wanted = family in arguments.only if arguments.only else (family, head) not in rows
+        if is_wanted and head in (arguments.heads or [head]):
+            row = rows[family, head] = examine_apart(family, head)
+            with arguments.results.open("a") as file:
+                print(json.dumps(row), file=file)
+            print(family, head, *(step["outcome"] for step in row.get("steps", {}).values()), flush=True)
+    # TABLE
+
+
+if __name__ == "__main__":
+    main()

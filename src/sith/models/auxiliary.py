@@ -1,0 +1,115 @@
+"""The files of a checkpoint besides its weights: tokenizer, processor, pooling, licence and anything else."""
+
+import json
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+
+from sith.errors import SithError, first_line
+from sith.folders import MANIFEST
+from sith.models.loading import Loaded, quietly
+from sith.models.locating import Location, locate
+
+_CARD = "README.md"
+# Patterns for paths in the parent's folder. Everything that matches none of them is copied.
+_WEIGHTS = "model*.safetensors pytorch_model* *.index.json adapter_model.* adapter_config.json"
+_EXPORTS = (
+    "*.onnx *.onnx[._]data *.gguf ggml* *.tflite *.h5 *.msgpack *.ot *.mlmodel *.mlpackage/* *.nemo *.ckpt* "
+    "*.engine *.pte model.bin model.pt model.pth consolidated* params.json openvino_model* onnx/* openvino/* "
+    "coreml/* original/* metal/*"
+)
+# These hold the parent's weights again, or paths and host names of the machine that trained it.
+_TRAINING_STATE = (
+    "checkpoint-* optimizer.* scheduler.pt scaler.pt rng_state* training_args.bin trainer_state.json "
+    "*tfevents* wandb/* *.log *__pycache__/*"
+)
+_NOT_COPIED = f"{_WEIGHTS} {_EXPORTS} {_TRAINING_STATE} .* */.*".split()
+_REWRITTEN = (_CARD, "config.json", MANIFEST, "report.html")
+_RESULTS_OF_SITH = ("test-output.txt", "resume.safetensors", "figures/*", "trials/*", "*.sith.*")
+_TOKENIZER_SETTINGS = ("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*chat_template*")
+_VOCABULARIES = ("tokenizer.model*", "*.spm", "s*piece*.model", "*vocab*", "merges.txt", "tekken.json")
+_CARD_KEYS = ("license", "license_name", "license_link", "language", "library_name", "pipeline_tag")
+
+
+@dataclass(frozen=True)
+class AuxiliaryFiles:
+    files: dict[str, Path] = field(default_factory=dict)  # by their paths in the folder
+    card_tags: dict[str, Any] = field(default_factory=dict)  # those of the parent's card that still hold
+    warnings: list[str] = field(default_factory=list)
+
+
+def _location(loaded: Loaded) -> Location | None:
+    """A model object remembers the name that it was loaded from, which may be gone by now."""
+    if loaded.location or not loaded.original.name_or_path:
+        return loaded.location
+    try:
+        return locate(loaded.original.name_or_path, "--model")
+    except SithError:
+        return None
+
+
+def _download(location: Location) -> None:
+    try:
+        with quietly(), hub.utils.disable_progress_bars():
+            hub.snapshot_download(location.name, revision=location.revision, ignore_patterns=_NOT_COPIED)
+    except Exception as error:  # The Hub's client fails in many ways.
+        raise SithError(
+            f"Cannot download the files that come with {location.name} ({first_line(error)}). Check the "
+            "network, and run the same command again."
+        ) from None
+
+
+def _json_in(file: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def _excluded(folder: Path, loaded: Loaded) -> list[str]:
+    patterns = [*_NOT_COPIED, *_REWRITTEN]
+    for index in folder.glob("*.index.json"):  # Shards may have any names.
+        patterns += set(_json_in(index).get("weight_map", {}).values())
+    for config in folder.glob("*/**/config.json"):  # Another checkpoint, kept inside this one.
+        if "model_type" in _json_in(config) and any(config.parent.glob("*model*.[sb][ai]*")):
+            patterns.append(f"{config.parent.relative_to(folder).as_posix()}/*")
+    if str(_json_in(folder / MANIFEST).get("kind")).startswith("sith "):
+        patterns += _RESULTS_OF_SITH
+    if loaded.location is None:  # The user may have changed the object's settings since it was loaded.
+        patterns.append("generation_config.json")
+    if not loaded.has_own_tokenizer:
+        patterns += _TOKENIZER_SETTINGS
+        patterns += _VOCABULARIES if loaded.tokenizer.name_or_path != loaded.name else ()
+    return patterns
+
+
+def _card_tags(card: Path) -> dict[str, Any]:
+    try:
+        with quietly():
+            tags = hub.RepoCard(card.read_text("utf-8-sig", errors="replace")).data.to_dict()
+    except Exception:  # There is no card, or its header is not the YAML that the Hub reads.
+        return {}
+    return {key: tags[key] for key in _CARD_KEYS if key in tags}
+
+
+def auxiliary_files(loaded: Loaded) -> AuxiliaryFiles:
+    """Everything that came with the model, except its weights, exports of them, and its card."""
+    location, warnings = _location(loaded), []
+    if location and location.is_on_hub and location.offline:
+        warnings.append(
+            f"The Hub could not be reached, so of the files that come with {location.name}, such as its "
+            "licence or pooling settings, the folder has only those that were in the cache."
+        )
+    elif location and location.is_on_hub:
+        _download(location)
+    folder = location.folder() if location else None
+    if folder is None:
+        return AuxiliaryFiles()
+    patterns = _excluded(folder, loaded)
+    files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.is_file()}
+    kept = {name: file for name, file in files.items() if not any(fnmatch(name, one) for one in patterns)}
+    return AuxiliaryFiles(kept, _card_tags(folder / _CARD), warnings)

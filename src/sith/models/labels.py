@@ -1,0 +1,80 @@
+"""What a classifier predicts, and how often a smaller one agrees with it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from sith.models.passes import Request
+from sith.models.running import for_inference
+from sith.models.subject import Subject
+
+
+def has_classification_head(subject: Subject) -> bool:
+    return any(
+        kind.__name__.endswith(("ForSequenceClassification", "ForTokenClassification"))
+        for kind in type(subject.network).__mro__
+    )
+
+
+def _batches(subject: Subject, requests: Sequence[Request]) -> list[list[int]]:
+    """A head that reads the last token finds it by the config's padding id, so any padding must use it."""
+    config = subject.network.config.get_text_config()
+    pad = getattr(config, "pad_token_id", None)
+    if pad is None or pad != subject.runner.codec.tokenizer.pad_token_id:
+        return [[index] for index in range(len(requests))]
+    return subject.batches(requests)
+
+
+@torch.no_grad()
+def head_outputs(subject: Subject, requests: Sequence[Request]) -> list[np.ndarray]:
+    """For each text, the logits of the text or of its tokens, as (rows, labels)."""
+    outputs: dict[int, np.ndarray] = {}
+    with for_inference(subject.network):
+        for batch in _batches(subject, requests):
+            texts = [subject.whole_text(requests[index]) for index in batch]
+            ids, mask = subject.runner.padded(texts)
+            logits = subject.network(input_ids=ids, attention_mask=mask).logits.float().cpu().numpy()
+            for index, text, row in zip(batch, texts, logits, strict=True):
+                outputs[index] = row[None] if row.ndim == 1 else row[: len(text)][text.content]
+    return [outputs[index] for index in range(len(requests))]
+
+
+def gives_scores(subject: Subject) -> bool:
+    """Whether its head gives numbers, as a reranker's does, and not labels."""
+    config = subject.network.config
+    is_multi_label = config.problem_type == "multi_label_classification"
+    return config.problem_type == "regression" or (config.num_labels == 1 and not is_multi_label)
+
+
+def agreement_counts(subject: Subject, parent: list[np.ndarray], child: list[np.ndarray]) -> np.ndarray:
+    """(texts, 2): how many of each text's labels are the parent's, and how many were compared.
+
+    Most tokens are outside any entity, so a tagger is compared only where either model finds one.
+    """
+    config = subject.network.config
+    tags_tokens = any(
+        kind.__name__.endswith("ForTokenClassification") for kind in type(subject.network).__mro__
+    )
+    outside = [int(index) for index, label in config.id2label.items() if label == "O" and tags_tokens]
+    counts = np.zeros((len(parent), 2))
+    for row, (before, after) in enumerate(zip(parent, child, strict=True)):
+        if config.problem_type == "multi_label_classification":
+            same, counted = ((before > 0) == (after > 0)).all(axis=1), np.ones(len(before), bool)
+        else:
+            old, new = before.argmax(axis=1), after.argmax(axis=1)
+            same, counted = old == new, ~(np.isin(old, outside) & np.isin(new, outside))
+        counts[row] = (same & counted & np.isfinite(after).all(axis=1)).sum(), counted.sum()
+    return counts
+
+
+def score_sums(parent: list[np.ndarray], child: list[np.ndarray]) -> np.ndarray:
+    """(texts, 6): each text's count of scores, and the sums that `concordance` needs."""
+    pairs = ((old.astype(float), new.astype(float)) for old, new in zip(parent, child, strict=True))
+    return np.array([[x.size, *(values.sum() for values in (x, y, x * x, y * y, x * y))] for x, y in pairs])
+
+
+def concordance(sums: np.ndarray) -> np.ndarray:
+    """Lin's concordance correlation. Unlike Pearson's, it also falls when the scores shift or shrink."""
+    x, y, xx, yy, xy = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
+    return 2 * (xy - x * y) / (xx + yy - 2 * x * y)

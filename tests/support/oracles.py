@@ -1,0 +1,141 @@
+"""What plain transformers gives, to compare SITH's states and cuts with. Nothing here uses SITH's code."""
+
+import json
+
+import numpy as np
+import torch
+import transformers
+
+import sith
+
+TEXTS = [
+    "A man in a blue shirt is standing on a ladder.",
+    "Two dogs run.",
+    "A girl is jumping over a log.",
+]
+_IDS = torch.randint(5, 200, (1, 24), generator=torch.Generator().manual_seed(0))
+_NEW_TOKENS = 4
+
+
+def load(folder, **options):
+    name = json.loads((folder / "config.json").read_text())["architectures"][0]
+    network, report = getattr(transformers, name).from_pretrained(folder, output_loading_info=True, **options)
+    assert not report["missing_keys"] and not report["mismatched_keys"], report
+    return network
+
+
+def skip(layer):
+    """Make a layer pass its input on."""
+    inputs = []
+
+    def remember(_, args, kwargs):
+        inputs.append((args[0] if args else kwargs["hidden_states"]).clone())
+
+    def pass_on(_, __, output):
+        return inputs.pop() if isinstance(output, torch.Tensor) else (inputs.pop(), *output[1:])
+
+    layer.register_forward_pre_hook(remember, with_kwargs=True)
+    layer.register_forward_hook(pass_on)
+
+
+def _has_two_stacks(network):
+    return network.config.is_encoder_decoder and network.can_generate()
+
+
+def logits(network, ids=_IDS):
+    decoder = {"decoder_input_ids": ids.flip(1)} if _has_two_stacks(network) else {}
+    return network(input_ids=ids, attention_mask=torch.ones_like(ids), **decoder)[0]
+
+
+def _generated(network, ids, use_cache):
+    return network.generate(
+        input_ids=ids,
+        attention_mask=torch.ones_like(ids),
+        max_new_tokens=_NEW_TOKENS,
+        do_sample=False,
+        use_cache=use_cache,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+
+
+def _assert_close(found, expected):
+    found, expected = (np.nan_to_num(np.asarray(values), neginf=0) for values in (found, expected))
+    assert found.shape == expected.shape, f"shapes {found.shape} and {expected.shape}"
+    error = np.abs(found - expected).max(initial=0) / np.abs(expected).max(initial=1e-9)
+    assert error < 1e-3, f"off by {error:.2%}"
+
+
+@torch.no_grad()
+def check_cut(parent_folder, child_folder, removed):
+    """The child must be the parent with those layers skipped. `removed` has (stack, number) pairs."""
+    parent, child = load(parent_folder), load(child_folder)
+    whole = logits(parent)
+    children = dict(child.named_modules())
+    shortened = {
+        path: layers
+        for path, layers in parent.named_modules()
+        if isinstance(layers, torch.nn.ModuleList)
+        and not any(part.isdigit() for part in path.split("."))
+        and len(children[path]) < len(layers)
+    }
+    for path, layers in shortened.items():
+        for stack, number in removed:
+            if not _has_two_stacks(parent) or ("decoder" in path) == (stack == "decoder"):
+                skip(layers[number - 1])
+    if not shortened:  # ALBERT runs one layer many times.
+        parent.config.num_hidden_layers -= len(removed)
+    expected = logits(parent)
+    assert not torch.allclose(expected, whole), "the cut changes nothing, so this check could not fail"
+    _assert_close(logits(child), expected)
+    if parent.can_generate():
+        try:
+            expected = _generated(parent, _IDS, use_cache=True).logits
+        except Exception:  # A few architectures cannot generate with a cache even when they are whole.
+            return
+        _assert_close(torch.cat(_generated(child, _IDS, use_cache=True).logits), torch.cat(expected))
+
+
+def _levels(states):
+    return {
+        stack: getattr(states, stack)
+        for stack in ("encoder", "decoder")
+        if getattr(states, stack) is not None
+    }
+
+
+@torch.no_grad()
+def check_states(folder):
+    """SITH's states of a batch must be those that the model reports for each text alone."""
+    network, tokenizer = load(folder), transformers.AutoTokenizer.from_pretrained(folder)
+    options = {"model": folder, "progress": False}
+    for text, states in zip(TEXTS, sith.capture(TEXTS, **options), strict=True):
+        (alone,) = sith.capture([text], **options)
+        for stack, levels in _levels(states).items():
+            _assert_close(levels, _levels(alone)[stack])
+        ids = torch.tensor([tokenizer(text).input_ids])
+        part = network.get_encoder() if len(_levels(states)) == 2 else network.base_model
+        reported = part(input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True)
+        own = next(iter(_levels(states).values()))[1]
+        # Some families report other states than those between their layers, in another shape.
+        alike = [
+            level[0] for level in reported.get("hidden_states") or () if np.shape(level)[1:] == own.shape
+        ]
+        assert (
+            not alike or min(np.abs(level.numpy() - own).max() for level in alike) < 1e-3 * np.abs(own).max()
+        )
+
+
+@torch.no_grad()
+def check_generation(folder):
+    """SITH's greedy output must start as the model's own does, one text at a time and without a cache."""
+    network, tokenizer = load(folder), transformers.AutoTokenizer.from_pretrained(folder)
+    two_stacks = _has_two_stacks(network)
+    network.generation_config.forced_eos_token_id = None
+    options = {} if two_stacks else {"generate": _NEW_TOKENS}
+    for text, states in zip(TEXTS, sith.capture(TEXTS, model=folder, progress=False, **options), strict=True):
+        ids = torch.tensor([tokenizer(text).input_ids])
+        ids = ids[:, :-1] if not two_stacks and ids[0, -1] == tokenizer.eos_token_id else ids
+        written = _generated(network, ids, use_cache=False).sequences[0, 1 if two_stacks else ids.shape[1] :]
+        expected = tokenizer.decode(written, skip_special_tokens=True).strip().rstrip("\ufffd")
+        assert states.output.startswith(expected), f"wrote {states.output[:30]!r} for {expected!r}"
