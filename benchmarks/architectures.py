@@ -1,8 +1,9 @@
 """Run every text architecture of the installed transformers through `analyze` and three cuts.
 
-Each is a tiny random model with six layers, with every head that the causal, seq2seq, masked and
-classification auto classes register for it. Plain transformers is the oracle. The script writes the manual's
-table of supported models, and fails if any result is wrong or any error is not a SithError.
+Each is a tiny random model with six layers, which loses its first, its third and its last layer in turn.
+Where the causal, seq2seq, masked and classification auto classes register several heads for it, the further
+heads lose only the third. Plain transformers is the oracle. The script writes the manual's table of
+supported models, and fails if any result is wrong or any error is not a SithError.
 
     python benchmarks/architectures.py runs/architectures.jsonl --table docs/models.md
 
@@ -22,27 +23,33 @@ from pathlib import Path
 
 import torch
 import transformers
+from architectures_table import FAULT, PLACES, REFUSED, RIGHT, table
 
 import sith
 from sith.errors import first_line
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support import oracles
-from support.architectures import DEPTH, save_tiny, text_architectures
+from support.architectures import AUTO_CLASSES, DEPTH, save_tiny, text_architectures
 from support.tokenizers import SAMPLE
 
 LINES = [line[:40] for line in SAMPLE[:12]]
-PLACES = {"first": 1, "middle": DEPTH // 2, "last": DEPTH}
-RIGHT, REFUSED, FAULT = "right", "refused", "fault"
+NUMBERS = dict(zip(PLACES, (1, DEPTH // 2, DEPTH), strict=True))
 MOST_SECONDS, MOST_BYTES = 600, 10 << 30
 TABLE_STARTS = "<!-- benchmarks/architectures.py writes what follows. -->"
+
+
+def heads_of(family):
+    return [head for head, families in AUTO_CLASSES.items() if family in families]
 
 
 def attempt(step, folder):
     try:
         step()
     except sith.SithError as error:
-        return {"outcome": REFUSED, "message": str(error).replace(f"{folder}/", "")}
+        # A cut that fails the check after saving does no harm, but it should have been refused at once.
+        outcome = FAULT if "not the parent" in str(error) else REFUSED
+        return {"outcome": outcome, "message": str(error).replace(f"{folder}/", "")}
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{Path(place.filename).name}:{place.lineno}"
@@ -75,7 +82,8 @@ def examine(family, head, folder):
         return {"steps": steps}
     if head in ("causal", "seq2seq"):
         steps["generate"] = attempt(lambda: oracles.check_generation(parent), folder)
-    for place, number in PLACES.items():
+    places = NUMBERS if head == heads_of(family)[0] else {"middle": NUMBERS["middle"]}
+    for place, number in places.items():
         numbers = {stack: [min(number, depth)] for stack, depth in depths.items()}
         steps[place] = attempt(lambda numbers=numbers: cut(numbers), folder)
         if nearest := re.search(r"--remove ([\w:,-]+)", steps[place].get("message", "")):
@@ -129,7 +137,16 @@ def main():
             with arguments.results.open("a") as file:
                 print(json.dumps(row), file=file)
             print(family, head, *(step["outcome"] for step in row.get("steps", {}).values()), flush=True)
-    # TABLE
+    if arguments.table:
+        introduction = arguments.table.read_text().partition(TABLE_STARTS)[0]
+        arguments.table.write_text(f"{introduction}{TABLE_STARTS}\n\n{table(rows.values())}")
+    faults = [
+        f"{row['family']} {row['head']} {name}: {step['message']}"
+        for row in rows.values()
+        for name, step in row.get("steps", {}).items()
+        if step["outcome"] == FAULT
+    ]
+    sys.exit("\n".join(faults) or None)
 
 
 if __name__ == "__main__":

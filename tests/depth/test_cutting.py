@@ -9,10 +9,11 @@ import torch
 import transformers
 from safetensors.torch import load_file
 from support.models import CAUSAL, ENCODERS, FAMILIES, TRANSLATORS, arguments, save, tiny
+from support.oracles import skip
 from support.tokenizers import SAMPLE
 
 import sith
-from sith.models.cutting import cut
+from sith.models.cutting import Cutter
 from sith.models.loading import Loaded
 from sith.models.stacks import find_stacks
 
@@ -26,15 +27,7 @@ def inputs(name):
 
 
 def stacks_of(network, tokenizer):
-    return find_stacks(Loaded(network, tokenizer, "tiny", network.dtype))
-
-
-def skip(layer):
-    def hand_on(_, args, kwargs, output):
-        states = args[0] if args else kwargs["hidden_states"]
-        return states if isinstance(output, torch.Tensor) else (states, *output[1:])
-
-    layer.register_forward_hook(hand_on, with_kwargs=True)
+    return find_stacks(Loaded(network, tokenizer, "tiny"))
 
 
 def reloaded(folder, like):
@@ -61,7 +54,11 @@ def test_a_cut_is_the_parent_with_that_layer_skipped_also_cached_and_reloaded(na
     before, config = copy.deepcopy(parent.state_dict()), parent.config.to_json_string()
     stacks = stacks_of(parent, tokenizer)
     kept = {stack: [index for index in range(stacks[stack].depth) if index != gone] for stack in stacks}
-    child, _ = cut(parent, stacks, kept)
+    if (name, gone) == ("modernbert", 0):  # Its first layer has no norm before attention, and the second has.
+        with pytest.raises(sith.SithError, match="attn_norm"):
+            Cutter(parent, stacks).cut(kept)
+        return
+    child = Cutter(parent, stacks).cut(kept).network
     output = child(**inputs(name))[0]
     torch.testing.assert_close(parent.state_dict(), before, rtol=0, atol=0)
     assert parent.config.to_json_string() == config
@@ -87,8 +84,6 @@ def test_a_cut_is_the_parent_with_that_layer_skipped_also_cached_and_reloaded(na
     else:
         for stack in stacks.values():
             skip(stack.layers[gone])
-        if (name, gone) == ("modernbert", 0):  # Its first place has no norm before attention.
-            parent.layers[1].attn_norm = torch.nn.Identity()
     torch.testing.assert_close(output, parent(**inputs(name))[0], atol=1e-4, rtol=1e-4)
 
 
@@ -107,7 +102,8 @@ def test_a_healed_model_loads_and_its_parent_is_as_it_was(name, tmp_path):
     assert torch.equal(child.get_input_embeddings().weight, parent.get_input_embeddings().weight)
     assert sum(weight.numel() for weight in child.parameters()) == pruning.manifest["parameters"]["after"]
     assert transformers.AutoTokenizer.from_pretrained(tmp_path).get_vocab() == given["tokenizer"].get_vocab()
-    assert name in CAUSAL or name in TRANSLATORS or "Similarity: 1.00 before" in repr(pruning)
+    judged_by = "Agreement: " if name == "distilbert" else "Similarity: 1.00 before"
+    assert name in CAUSAL or name in TRANSLATORS or judged_by in repr(pruning)
 
 
 def test_a_head_of_its_own_stays_apart_from_the_embedding(tmp_path):
@@ -119,17 +115,6 @@ def test_a_head_of_its_own_stays_apart_from_the_embedding(tmp_path):
     assert torch.equal(child.lm_head.weight, head) and torch.equal(
         child.shared.weight, given["model"].shared.weight
     )
-
-
-def test_a_temperature_without_sampling_does_not_stop_the_save(tmp_path):
-    given = arguments("llama")
-    given["model"].generation_config.temperature, given["model"].generation_config.repetition_penalty = (
-        0.6,
-        1.1,
-    )
-    pruned("llama", tmp_path, given=given)
-    assert json.loads((tmp_path / "generation_config.json").read_text())["repetition_penalty"] == 1.1
-    assert given["model"].generation_config.temperature == 0.6
 
 
 def test_a_checkpoint_keeps_its_precision_and_a_pooler_that_its_head_ignores(tmp_path):

@@ -15,6 +15,7 @@ TEXTS = [
 ]
 _IDS = torch.randint(5, 200, (1, 24), generator=torch.Generator().manual_seed(0))
 _NEW_TOKENS = 4
+_WITH_TWO_STATES = ("PegasusXEncoderLayer", "LiltLayer", "ReformerLayer", "ZayaDecoderLayer")
 
 
 def load(folder, **options):
@@ -29,10 +30,15 @@ def skip(layer):
     inputs = []
 
     def remember(_, args, kwargs):
-        inputs.append((args[0] if args else kwargs["hidden_states"]).clone())
+        states = [(args[0] if args else kwargs["hidden_states"]).clone()]
+        inputs.append([*states, args[1]] if type(layer).__name__ in _WITH_TWO_STATES else states)
 
     def pass_on(_, __, output):
-        return inputs.pop() if isinstance(output, torch.Tensor) else (inputs.pop(), *output[1:])
+        states = inputs.pop()
+        if isinstance(output, torch.Tensor):
+            return states[0]
+        values = (*states, *output[len(states) :])
+        return type(output)(*values) if hasattr(output, "_fields") else values
 
     layer.register_forward_pre_hook(remember, with_kwargs=True)
     layer.register_forward_hook(pass_on)
@@ -128,14 +134,18 @@ def check_states(folder):
 
 @torch.no_grad()
 def check_generation(folder):
-    """SITH's greedy output must start as the model's own does, one text at a time and without a cache."""
+    """SITH's greedy output must start with the tokens that plain passes over each text alone choose."""
     network, tokenizer = load(folder), transformers.AutoTokenizer.from_pretrained(folder)
     two_stacks = _has_two_stacks(network)
-    network.generation_config.forced_eos_token_id = None
     options = {} if two_stacks else {"generate": _NEW_TOKENS}
     for text, states in zip(TEXTS, sith.capture(TEXTS, model=folder, progress=False, **options), strict=True):
-        ids = torch.tensor([tokenizer(text).input_ids])
-        ids = ids[:, :-1] if not two_stacks and ids[0, -1] == tokenizer.eos_token_id else ids
-        written = _generated(network, ids, use_cache=False).sequences[0, 1 if two_stacks else ids.shape[1] :]
+        ids, written = tokenizer(text).input_ids, []
+        while len(written) < _NEW_TOKENS and tokenizer.eos_token_id not in written:
+            inputs = {"input_ids": ids if two_stacks else ids[:-1] + written}
+            inputs["attention_mask"] = [1] * len(inputs["input_ids"])
+            if two_stacks:
+                inputs["decoder_input_ids"] = [network.config.decoder_start_token_id, *written]
+            output = network(**{name: torch.tensor([row]) for name, row in inputs.items()}, use_cache=False)
+            written.append(int(output.logits[0, -1].argmax()))
         expected = tokenizer.decode(written, skip_special_tokens=True).strip().rstrip("\ufffd")
         assert states.output.startswith(expected), f"wrote {states.output[:30]!r} for {expected!r}"

@@ -29,11 +29,11 @@ def weights(folder):
     return load_file(folder / "model.safetensors")
 
 
-def plain_outputs(folder, **options):
+def plain_outputs(folder, sources=TEST[0], **options):
     model, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(folder, output_loading_info=True)
     assert isinstance(model, transformers.MarianMTModel) and not any(report.values())
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    ids = model.generate(**tokenizer(TEST[0], padding=True, return_tensors="pt"), **options)
+    ids = model.generate(**tokenizer(sources, padding=True, return_tensors="pt"), **options)
     return tokenizer.batch_decode(ids, skip_special_tokens=True)
 
 
@@ -45,6 +45,16 @@ def test_it_learns_and_plain_transformers_gets_the_same_translations_and_score()
     assert training.manifest["quality"]["bleu"] == pytest.approx(bleu) and bleu > 60
     assert f"BLEU {bleu:.2f}" in repr(training) and "tok:none" in repr(training) and "chrF" in repr(training)
     assert not (training.folder / "resume.safetensors").exists()
+
+
+@pytest.mark.parametrize("beams", [1, 2])
+def test_a_weak_model_trained_without_gradients_has_the_score_of_plain_generate(beams, tmp_path):
+    """After a few steps it repeats itself, so its outputs end only at the length limit."""
+    test = TEST[0][:2], TEST[1][:2]
+    with torch.no_grad():
+        sith.train(*toy_pairs(80), test=test, out=tmp_path, **TINY | {"epochs": 1, "beams": beams})
+    outputs = (tmp_path / "test-output.txt").read_text("utf-8").splitlines()
+    assert outputs == plain_outputs(tmp_path, test[0]) and max(map(len, outputs)) > 500
 
 
 def test_analyze_reads_the_checkpoint_and_agrees_on_its_score():

@@ -12,7 +12,7 @@ from sith.corpus.reading import Source, is_path
 from sith.depth import outcome
 from sith.depth.defaults import DEFAULT_HEAL_STEPS, DEFAULT_LEARNING_RATE
 from sith.depth.goal import read_goal
-from sith.depth.job import Job
+from sith.depth.job import Job, Parts
 from sith.errors import SithError, check_integer, check_rate, memory_explained
 from sith.folders import Folder, as_path, write_manifest
 from sith.lineage import PRUNING
@@ -119,11 +119,7 @@ def _save_report(folder: Path, manifest: dict[str, Any]) -> None:
     save_report(folder, pruning_page(manifest), charts={})  # A checkpoint has no room for loose pictures.
 
 
-def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pruning:
-    parts = job.parts()
-    PRUNING.check_destination(folder, job.settings(), job.fingerprints())
-    announce("Loading the model", progress)
-    # Only now, so that a mistake in the arguments is told without waiting for torch.
+def _prune(job: Job, parts: Parts, options: ModelOptions, folder: Path, progress: bool) -> Pruning:
     from sith.depth.forecast import forecast
     from sith.depth.opening import Opened
     from sith.depth.surgeon import Surgeon
@@ -216,5 +212,11 @@ def prune(
         options.dtype_name,
         int(seed),
     )
-    with memory_explained():
-        return _prune(job, options, folder, progress)
+    parts = job.parts()
+    PRUNING.check_destination(folder, job.settings(), job.fingerprints())
+    announce("Loading the model", progress)
+    # Only now, so that a mistake in the arguments is told without waiting for torch.
+    from sith.models.running import with_gradients
+
+    with memory_explained(), with_gradients():
+        return _prune(job, parts, options, folder, progress)

@@ -13,14 +13,14 @@ from sith.depth.opening import Opened
 from sith.depth.outcome import CARD, UNFINISHED_CARD
 from sith.depth.scores import layer_scores
 from sith.depth.search import Cut, search
-from sith.errors import SithError, first_line
+from sith.errors import SithError
 from sith.folders import MANIFEST, write_manifest
 from sith.models.loading import reload
 from sith.models.passes import Request
 from sith.models.probe import Probe
 from sith.models.saving import ChildWriter
 from sith.models.subject import Subject
-from sith.models.verification import mismatch
+from sith.models.verification import saved_mismatch
 from sith.ownership import remove_own, write_file
 from sith.rendering.progress import announce, tell
 from sith.training.checkpoint import RESUME, Checkpoint, copy_model, staging
@@ -123,19 +123,6 @@ class Surgeon:
             )
         return [layer for cut in self._made_cuts()[:count] for layer in cut.layers]
 
-    def _fault_in(self, staged: Path, removed: list[Layer]) -> str | None:
-        """How the files, loaded by plain transformers, differ from the parent with those layers skipped."""
-        try:
-            network, missing = reload(self.parent.network, staged)
-        except SithError as error:
-            return f"it does not load ({first_line(error.__context__ or error)})"
-        if missing:
-            return f"it lacks {listed(missing, 2)}"
-        dtype = network.dtype
-        if self.parent.cutter.changes_weights:  # Saving has rounded them.
-            dtype = min(dtype, self.writer.dtype, key=lambda kind: kind.itemsize)
-        return mismatch(self.parent, removed, network, self.probe.requests, dtype)
-
     def discard_model(self) -> None:
         """Leave no model in the folder, not even that of an earlier trial."""
         for key in ("healing", "trials"):
@@ -147,7 +134,7 @@ class Surgeon:
         """The files reach the folder only once they have passed the check."""
         with staging() as staged:
             self.writer.write(self.parent.cut(removed), staged)
-            if fault := self._fault_in(staged, removed):
+            if fault := saved_mismatch(self.parent, removed, staged, self.probe.requests, self.writer.dtype):
                 self.discard_model()
                 raise SithError(
                     f"Saved without {removal_text(removed)}, {self.opened.loaded.name} is not the parent "
@@ -160,7 +147,11 @@ class Surgeon:
     def make(self, removed: list[Layer], folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
         """Save the cut, and then heal it in place. Returns what healing did."""
         child = self.parent.without(removed)
-        if not (folder / RESUME).exists():
+        if (folder / RESUME).exists():  # The weights are healed already, but other files may be missing.
+            with staging() as staged:
+                self.writer.write_auxiliary(staged)
+                copy_model(staged, folder)
+        else:
             self._save_cut(removed, folder)
         if not self.job.heal_steps:
             return {"steps": 0}

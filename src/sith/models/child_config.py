@@ -6,6 +6,7 @@ kept. `cutting` then checks that the new config really builds those layers.
 """
 
 import copy
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ _DEPTH_KEYS = {
 }
 _GENERAL_DEPTH_KEYS = ("num_hidden_layers", "num_layers", "n_layer", "n_layers", "num_blocks")
 
-_PER_LAYER_LIST = re.compile("layer|attention_window|intermediate_size|_pattern$|_list$|_ratios$|_limits")
+_PER_LAYER_LIST = re.compile("layer|attention_window|intermediate_size|_(types|pattern|list|ratios|limits)$")
 _INDEX_LISTS = (
     "attn_layer_indices",
     "cross_attention_layers",
@@ -109,8 +110,11 @@ def _set_depth(section: _Section) -> None:
     keys = holding_depth(_DEPTH_KEYS[section.stack]) or holding_depth(_GENERAL_DEPTH_KEYS)
     if keys == ["num_layers"] and section.settings.get("num_hidden_layers") == 2 * section.depth:
         section.settings["num_hidden_layers"] = 2 * len(section.kept)  # LongCat counts half-layers here.
+    if "scale_depth" in section.settings:  # MiniCPM divides this by the root of its depth.
+        section.settings["scale_depth"] *= math.sqrt(len(section.kept) / section.depth)
     section.settings.update(dict.fromkeys(keys, len(section.kept)))
-    if "num_decoder_layers" in keys:  # Without this, generate() sizes T5's cache from the encoder's depth.
+    if "num_decoder_layers" in keys and "num_layers" in section.settings:
+        # Without this, generate() sizes T5's cache from the encoder's depth.
         section.settings["decoder_layers"] = len(section.kept)
 
 
@@ -121,6 +125,10 @@ def _cut_lists(section: _Section) -> None:
             continue
         if key in _INDEX_LISTS:
             settings[key] = [place for place, index in enumerate(kept) if index in value]
+        elif key == "ple_layer_ids":  # These count from 1.
+            settings[key] = [place + 1 for place, index in enumerate(kept) if index + 1 in value]
+        elif key == "kv_source_layers":
+            settings[key] = [kept.index(value[index]) for index in kept]
         elif key == "block_types":  # RecurrentGemma repeats this list.
             settings[key] = [value[index % len(value)] for index in kept]
         elif len(value) == section.depth and _PER_LAYER_LIST.search(key):
@@ -203,6 +211,29 @@ def _section(settings: Settings, stack: str, depths: Mapping[str, int], kept: Se
         if isinstance(settings.get(key), dict):
             settings, path = settings[key], (*path, key)
     return _Section(settings, path, stack, depths[stack], kept, len(depths) == 2 and stack not in path)
+
+
+def _sources(settings: Settings, depth: int) -> dict[int, int]:
+    """The layers that reuse what an earlier layer computes for attention, and that earlier layer."""
+    sources = dict(enumerate(settings.get("kv_source_layers") or ()))
+    if shared := settings.get("num_kv_shared_layers"):  # Each reads the last unshared layer of its kind.
+        kinds = settings["layer_types"]
+        last_of_kind = {kind: index for index, kind in enumerate(kinds[: depth - shared])}
+        sources |= {index: last_of_kind[kinds[index]] for index in range(depth - shared, depth)}
+    last_full = 0
+    for index, kind in enumerate(settings.get("indexer_types") or ()):
+        last_full = index if kind == "full" else last_full
+        sources |= {index: last_full} if kind == "shared" else {}
+    return sources
+
+
+def broken_link(parent: Settings, depths: Mapping[str, int], kept: Kept) -> str | None:
+    """Names a kept layer that depends on a removed one, if there is any."""
+    for stack, depth in depths.items():
+        for index, source in _sources(_section(parent, stack, depths, kept[stack]).settings, depth).items():
+            if index in kept[stack] and source not in kept[stack]:
+                return f"{stack} layer {index + 1} reuses the attention keys of layer {source + 1}"
+    return None
 
 
 def child_config(parent: Settings, depths: Mapping[str, int], kept: Kept) -> ChildConfig:

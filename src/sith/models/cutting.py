@@ -16,13 +16,17 @@ from typing import Any
 import torch
 
 from sith.errors import SithError, first_line, is_out_of_memory
-from sith.models.child_config import ChildConfig, Kept, child_config
+from sith.models.child_config import ChildConfig, Kept, Settings, broken_link, child_config
 from sith.models.layer_kinds import SHARED_BY_FIRST_LAYER, Description, describe, difference
 from sith.models.loading import quietly
 from sith.models.stacks import Stack
 
 # Families with a fault that no comparison of their layers would show.
 _NEVER_CUT = {"rwkv": "it rescales its weights in place by each layer's position when it runs"}
+
+# Kinds of layer, as a config's layer_types name them.
+_WITHOUT_CACHE = {"moe", "mlp"}
+_WITHOUT_ATTENTION = {"linear_attention", "conv", "mamba", *_WITHOUT_CACHE}
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,17 @@ def _kept_slices(tensor: torch.Tensor, shape: torch.Size, depth: int, kept: Sequ
             slices = tensor.chunk(depth, axis)
             return torch.cat([slices[index] for index in kept], axis)
     return tensor
+
+
+def _check_kinds_unchanged(asked: Settings, rebuilt: Settings) -> None:
+    """Some configs overrule the kind that is given for a layer."""
+    kinds = zip(asked.get("layer_types") or (), rebuilt.get("layer_types") or (), strict=False)
+    for place, (kind, forced) in enumerate(kinds):
+        if kind != forced:
+            raise ValueError(f"it turns layer {place + 1} from {kind} into {forced}")
+    for key, part in asked.items():
+        if isinstance(part, dict) and isinstance(rebuilt.get(key), dict):
+            _check_kinds_unchanged(part, rebuilt[key])
 
 
 def _keep_gpt2_scaling(config: Any, layers: Any, kept: Sequence[int]) -> None:
@@ -84,6 +99,7 @@ class Cutter:
             rebuilt = type(parent.config).from_dict(
                 copy.deepcopy(config.settings), attn_implementation=parent.config._attn_implementation
             )
+            _check_kinds_unchanged(config.settings, rebuilt.to_dict())
             return type(parent)(rebuilt)
 
     def _describe(self, network: Any) -> dict[str, list[Description]]:
@@ -97,8 +113,9 @@ class Cutter:
         return described
 
     @cached_property
-    def _own_layers(self) -> dict[str, list[Description]]:
-        return self._describe(self._parent)
+    def _own_layers(self) -> dict[str, list[Description]] | str:
+        """As the parent's config builds them, since some layers change their settings when they run."""
+        return self._layers_built_by(ChildConfig(self._settings, []))
 
     def _layers_built_by(self, config: ChildConfig) -> dict[str, list[Description]] | str:
         """Or the reason why the config builds nothing. Most cuts of one depth have the same config."""
@@ -107,8 +124,7 @@ class Cutter:
             try:
                 self._built[key] = self._describe(self._empty(config))
             except Exception as error:  # Each architecture checks its config in its own way.
-                cause = first_line(error.__cause__ or error)
-                self._built[key] = f"transformers refuses a config with just the other layers ({cause})"
+                self._built[key] = first_line(error.__cause__ or error)
         return self._built[key]
 
     @cached_property
@@ -121,18 +137,34 @@ class Cutter:
             return "it has adapters. Merge them first, with peft's merge_and_unload()"
         for name, stack in self._stacks.items():
             if len(stack.layers) not in (1, stack.depth):
-                return (
-                    f"its {name} has {len(stack.layers)} layers, but text takes {stack.depth} steps in them"
-                )
+                return f"text does not pass once through each of the {len(stack.layers)} layers of its {name}"
         return _NEVER_CUT.get(parent.config.model_type)
+
+    def _unsupported_order(self, kept: Kept) -> str | None:
+        """Orders of layers that a config can state, but that transformers does not run as stated."""
+        kinds = getattr(self._parent.config.get_text_config(), "layer_types", None)
+        if not kinds or list(kept) != ["decoder"]:
+            return None
+        left = [kinds[index] for index in kept["decoder"]]
+        if set(left) <= _WITHOUT_ATTENTION and not set(kinds) <= _WITHOUT_ATTENTION:
+            return "transformers cannot run its cache once no attention layer is left"
+        if left[0] in _WITHOUT_CACHE and kinds[0] not in _WITHOUT_CACHE:
+            return "transformers cannot run its cache if the first layer is only a feed-forward layer"
+        if self._parent.config.model_type.startswith("gemma4") and left[-1] != kinds[-1]:
+            return "its last layer must have full attention"
+        return None
 
     def obstacle(self, kept: Kept) -> str | None:
         """Why no checkpoint can hold just these layers, or None if one can."""
         if self.obstacle_to_any_cut:
             return self.obstacle_to_any_cut
+        if reason := broken_link(self._settings, self._depths, kept) or self._unsupported_order(kept):
+            return reason
         built = self._layers_built_by(self._config(kept))
+        if isinstance(self._own_layers, str):
+            return f"transformers cannot build it again from its config ({self._own_layers})"
         if isinstance(built, str):
-            return built
+            return f"transformers refuses a config with just the other layers ({built})"
         for name, own in self._own_layers.items():
             indices = kept[name] if len(own) > 1 else [0]  # ALBERT runs one layer many times.
             if len(built[name]) != len(indices):

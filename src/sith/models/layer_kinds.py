@@ -11,12 +11,14 @@ Description = dict[str, Any]
 # T5 keeps the position bias of all its layers in the first one.
 SHARED_BY_FIRST_LAYER = "relative_attention_bias"
 _ONLY_FOR_TRAINING = re.compile("drop|training|gradient_checkpointing")
+# These say nothing about what the layer itself computes. `broken_link` covers the last two.
+_ABOUT_OTHER_LAYERS = ("sliding_window_pattern", "store_full_length_kv", "next_skip_topk")
 _INDEX_OR_DEPTH = re.compile(r"(layer|block)_?(idx|id|index|num|number)$|^(num|n)_\w*(layers?|blocks)$")
 
 
 def _is_setting(name: str, value: Any) -> bool:
     """Whether an attribute of a module says how it computes, and not only where it stands."""
-    if name.startswith("_") or _ONLY_FOR_TRAINING.search(name):
+    if name.startswith("_") or name in _ABOUT_OTHER_LAYERS or _ONLY_FOR_TRAINING.search(name):
         return False
     if type(value) is int:
         return not _INDEX_OR_DEPTH.search(name)
@@ -31,19 +33,20 @@ def describe(layer: torch.nn.Module) -> Description:
         prefix = f"{path}." if path else ""
         tensors = chain(module.named_parameters(recurse=False), module.named_buffers(recurse=False))
         found |= {prefix + name: tuple(tensor.shape) for name, tensor in tensors}
-        found |= {prefix + name: value for name, value in vars(module).items() if _is_setting(name, value)}
+        settings = {prefix + name: value for name, value in vars(module).items() if _is_setting(name, value)}
+        found |= {
+            name: float(f"{value:.9g}") if type(value) is float else value for name, value in settings.items()
+        }
     return {name: value for name, value in found.items() if SHARED_BY_FIRST_LAYER not in name}
 
 
 def difference(own: Description, built: Description) -> str | None:
-    """How a layer would change if it took the place of one that was just built, or None if it would not."""
+    """The first way in which the layer that a config builds differs from the one that belongs there."""
 
     def shown(value: Any) -> str:
         return "absent" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
-    # A layer that has run may have gained settings. Only parts and tensors must be in both.
-    parts = [name for name, value in own.items() if isinstance(value, tuple)]
-    for name in dict.fromkeys([*built, *parts]):
+    for name in built | own:
         if own.get(name) != built.get(name):
             return f"{name or 'class'} would be {shown(built.get(name))} in place of {shown(own.get(name))}"
     return None

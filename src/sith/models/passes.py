@@ -1,6 +1,5 @@
 """The ways to run one batch through a model: translate, follow a given output, read, or continue."""
 
-import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,10 +57,7 @@ class Runner:
 
     @property
     def vocabulary(self) -> int:
-        try:
-            return len(self.network.get_input_embeddings().weight)
-        except NotImplementedError:  # CANINE hashes code points, and so takes any id.
-            return sys.maxunicode + 1
+        return len(self.network.get_input_embeddings().weight)
 
     @cached_property
     def uses_cache(self) -> bool:

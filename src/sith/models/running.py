@@ -72,6 +72,13 @@ def _fused_activations(network: Any) -> dict[Any, Callable[[torch.Tensor], torch
 
 
 @contextmanager
+def with_gradients() -> Iterator[None]:
+    """For training, whatever the caller has turned off."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
+
+
+@contextmanager
 def without_dropout(network: Any) -> Iterator[None]:
     modes = {module: module.training for module in network.modules()}
     try:

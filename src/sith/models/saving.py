@@ -124,6 +124,9 @@ class ChildWriter:
         if not self._parent.has_own_tokenizer or not self.auxiliary.files:
             with quietly():
                 self._parent.tokenizer.save_pretrained(folder)
+        self.write_auxiliary(folder)
+
+    def write_auxiliary(self, folder: Path) -> None:
         for name, file in self.auxiliary.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, folder / name)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from sith.errors import SithError, first_line
+from sith.errors import SithError, first_line, is_out_of_memory
 from sith.models.loading import Loaded
 from sith.models.spreading import input_device
 
@@ -21,6 +21,7 @@ _PROBE = ((5, 6, 7, 8, 9), (5, 6, 7, 3, 4))  # They start alike, which shows whe
 class _Habits:
     tokens_first: bool = False  # States are (tokens, batch, d).
     streams_first: bool = False  # States are (streams, batch, tokens, d).
+    carried: int = 1  # This many of a layer's first inputs are states that it updates.
     chained: bool = True  # Each layer's output is the next one's input, untouched.
 
 
@@ -30,7 +31,11 @@ _EXCEPTIONS = {
     "fsmt": _Habits(tokens_first=True),
     "gemma3n": _Habits(streams_first=True),
     "gemma3n_text": _Habits(streams_first=True),
+    "lilt": _Habits(carried=2),  # has layout states too
+    "reformer": _Habits(carried=2),  # is reversible, with two streams
+    "pegasus_x": _Habits(carried=2),  # its encoder has global tokens too
     "rwkv": _Habits(chained=False),  # halves its states after every few layers
+    "zaya": _Habits(carried=2),  # passes its router's states on too
     "xlnet": _Habits(tokens_first=True),
 }
 
@@ -90,12 +95,17 @@ class Stack:
         turns, inputs = cycle(range(self.depth)), []
 
         def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            inputs.append(_input_states(args, kwargs).clone() if next(turns) in indices else None)
+            states = [_input_states(args, kwargs).clone(), *args[1 : self.habits.carried]]
+            inputs.append(states if next(turns) in indices else None)
 
         def after(_: Any, __: Any, output: Any) -> Any:
-            if (states := inputs.pop()) is None or isinstance(output, torch.Tensor):
-                return states
-            return type(output)([states, *output[1:]])
+            if (states := inputs.pop()) is None:
+                return output
+            if isinstance(output, torch.Tensor):
+                return states[0]
+            return getattr(output, "_make", tuple)(
+                [*states, *output[len(states) :]]
+            )  # It may be a named tuple.
 
         with self._hooked(before, after):
             yield
@@ -142,12 +152,13 @@ class Stack:
             yield passes
 
 
-def _positions(part: Any, tokenizer: Any, name: str) -> int:
+def _positions(part: Any, config: Any, tokenizer: Any, name: str) -> int:
     for path, module in part.named_modules():
         # RoBERTa counts its positions from just after the pad id.
         if path.endswith("position_embeddings") and getattr(module, "padding_idx", None) is not None:
             return len(module.weight) - module.padding_idx - 1
-    config = part.config if hasattr(part.config, "max_position_embeddings") else part.config.get_text_config()
+    config = getattr(part, "config", config)
+    config = config if hasattr(config, "max_position_embeddings") else config.get_text_config()
     keys = (f"max_{name}_position_embeddings", "max_position_embeddings", "n_positions", "max_seq_len")
     stated = [*(getattr(config, key, None) for key in keys), tokenizer.model_max_length]
     return next(
@@ -178,31 +189,53 @@ def _levels_if_a_stack(candidate: Stack, run: Callable[[], Any]) -> list[torch.T
     return [*inputs, outputs[-1]]
 
 
-def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple[Stack, list[torch.Tensor]]:
-    family = loaded.network.config.model_type
-    habits = _EXCEPTIONS.get(family, _Habits())
+def _layer_weights(layers: torch.nn.ModuleList) -> int:
+    parts = (module for module in layers.modules() if not isinstance(module, torch.nn.Embedding))
+    return sum(weight.numel() for module in parts for weight in module.parameters(recurse=False))
+
+
+def _largest_list_that_runs(part: Any, run: Callable[[], Any]) -> torch.nn.ModuleList | None:
+    """A model that also sees pictures has several lists of layers, and text runs through only one."""
     lists = [module for module in part.modules() if isinstance(module, torch.nn.ModuleList) and len(module)]
     inner = {id(module) for outer in lists for layer in outer for module in layer.modules()}
-    outermost = [layers for layers in lists if id(layers) not in inner]
-    reason = "no list of layers hands token states from one to the next"
-    # A model that also sees pictures has several such lists, and text runs through only one.
-    for layers in sorted(
-        outermost, key=lambda layers: -sum(weight.numel() for weight in layers.parameters())
-    ):
-        try:
-            levels = _levels_if_a_stack(Stack(layers, habits), run)
-        except Exception as error:
-            reason = f"it fails on plain token ids: {first_line(error)}"
-            continue
-        if levels and torch.equal(*levels[0][:, : len(_PROBE[0])]):
-            reason = "it puts tokens of its own before the text"
-        elif levels:
-            positions = _positions(part, loaded.tokenizer, name)
-            return Stack(layers, habits, len(levels) - 1, levels[0].shape[2], positions), levels
-    raise SithError(
-        f"SITH cannot read the layers of {loaded.name}, a {family} model ({reason}). Capture its states "
-        "yourself, and pass them to sith.measure as sith.States."
-    )
+    outermost, ran = [layers for layers in lists if id(layers) not in inner], set()
+    with ExitStack() as hooks:
+        for module in {module for layers in outermost for module in layers.modules()}:
+            hooks.enter_context(module.register_forward_hook(lambda own, *_: ran.add(own)))
+        run()
+    running = [layers for layers in outermost if not ran.isdisjoint(layers.modules())]
+    return max(running, key=_layer_weights, default=None)
+
+
+def _starts_at_the_text(level: torch.Tensor, dtype: torch.dtype) -> bool:
+    """The probe's rows start with one token and end with different ones, and so must their states."""
+    last = len(_PROBE[0]) - 1
+    return nearly_equal(level[0, 0], level[1, 0], dtype) and not torch.equal(level[0, last], level[1, last])
+
+
+def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple[Stack, list[torch.Tensor]]:
+    network = loaded.network
+    habits = _EXCEPTIONS.get(network.config.model_type, _Habits())
+
+    def refusal(reason: str) -> SithError:
+        return SithError(
+            f"SITH cannot read the layers of {loaded.name}, a {network.config.model_type} model ({reason}). "
+            "Capture its states yourself, and pass them to sith.measure as sith.States."
+        )
+
+    try:
+        layers = _largest_list_that_runs(part, run)
+        levels = layers and _levels_if_a_stack(Stack(layers, habits), run)
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise
+        raise refusal(f"it fails on plain token ids: {first_line(error)}") from None
+    if not layers or not levels:
+        raise refusal("no list of layers passes one state for each token from layer to layer")
+    if not _starts_at_the_text(levels[0], network.dtype):
+        raise refusal("its layers work on other positions than the tokens of the text")
+    positions = _positions(part, network.config, loaded.tokenizer, name)
+    return Stack(layers, habits, len(levels) - 1, levels[0].shape[2], positions), levels
 
 
 def _probe_inputs(loaded: Loaded, padding: int = 0) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """Checking that a smaller model is its parent with the removed layers skipped."""
 
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import LogitsProcessorList
 
-from sith.errors import first_line, is_out_of_memory
-from sith.models.loading import quietly
+from sith.errors import SithError, first_line, is_out_of_memory
+from sith.models.loading import quietly, reload
 from sith.models.passes import Request
 from sith.models.running import without_dropout
 from sith.models.steps import takes
 from sith.models.subject import Subject
 from sith.views import ENCODER, TRANSLATOR, Layer
+from sith.wording import listed
 
 _LINES, _MOST_TOKENS, _CACHED_STEPS = 3, 256, 3
 # Rounding can send a token to another expert, so a few tokens may differ in a right model.
@@ -120,3 +122,21 @@ def mismatch(
         if (differences > tolerance).sum() > _SHARE_THAT_MAY_DIFFER * len(differences):
             return f"its outputs {how} differ by up to {differences.max():.1%}"
     return None
+
+
+def saved_mismatch(
+    parent: Subject, removed: Collection[Layer], folder: Path, requests: Sequence[Request], saved: torch.dtype
+) -> str | None:
+    """The same for a checkpoint, as plain transformers loads it. `saved` is the dtype of its weights."""
+    try:
+        child, missing = reload(parent.network, folder)
+    except SithError as error:
+        return f"it does not load ({first_line(error.__context__ or error)})"
+    if missing:
+        return f"it lacks {listed(missing, 2)}"
+    # Casting a model object rounds its rotary frequencies, which are never saved. The cut is not at fault.
+    for name, buffer in parent.cut(removed).network.named_buffers():
+        if "freq" in name and buffer.dtype.itemsize < child.get_buffer(name).dtype.itemsize:
+            child.get_buffer(name).copy_(buffer)
+    rounded_in = [child.dtype, saved] if parent.cutter.changes_weights else [child.dtype]
+    return mismatch(parent, removed, child, requests, min(rounded_in, key=lambda dtype: dtype.itemsize))

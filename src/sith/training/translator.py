@@ -12,6 +12,7 @@ from sith.errors import SithError, is_out_of_memory
 from sith.models.loading import load_model, quietly, usable_device
 from sith.models.marian import new_translator
 from sith.models.options import ModelOptions
+from sith.models.running import with_gradients
 from sith.models.tasks import Task
 from sith.models.tokenizing import Codec
 from sith.ownership import remove_own
@@ -72,6 +73,7 @@ def learner_for(network: Any, plan: Plan) -> Learner:
     )
 
 
+@with_gradients()
 def train_translator(
     folder: Path, manifest: dict[str, Any], text: ParallelText, plan: Plan, progress: bool
 ) -> None:
