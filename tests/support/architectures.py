@@ -70,7 +70,7 @@ _MIXED = {
     "attn_layer_indices": [1, 4],
     "scale_attn_by_inverse_layer_idx": True,
 }
-_TOKENS = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "decoder_start_token_id": 2}
+_TOKENS = {"pad_token_id": 1, "bos_token_id": 0, "eos_token_id": 2, "decoder_start_token_id": 70}
 _TEXT_PARTS = ("text_config", "encoder", "decoder", "attn_config", "ffn_config")
 
 # What the rules above leave inconsistent, or too large.

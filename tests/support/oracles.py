@@ -14,8 +14,9 @@ TEXTS = [
     "A girl is jumping over a log.",
 ]
 _IDS = torch.randint(5, 200, (1, 24), generator=torch.Generator().manual_seed(0))
+_IDS[0, -1] = 2  # The classifiers of BART and T5 read the end token.
 _NEW_TOKENS = 4
-_WITH_TWO_STATES = ("PegasusXEncoderLayer", "LiltLayer", "ReformerLayer", "ZayaDecoderLayer")
+_WITH_TWO_STATES = ("PegasusXEncoderLayer", "LiltLayer", "ReformerLayer", "XLNetLayer", "ZayaDecoderLayer")
 
 
 def load(folder, **options):
@@ -31,7 +32,9 @@ def skip(layer):
 
     def remember(_, args, kwargs):
         states = [(args[0] if args else kwargs["hidden_states"]).clone()]
-        inputs.append([*states, args[1]] if type(layer).__name__ in _WITH_TWO_STATES else states)
+        if type(layer).__name__ in _WITH_TWO_STATES:
+            states.append(args[1] if args else kwargs["prev_attn_output"])
+        inputs.append(states)
 
     def pass_on(_, __, output):
         states = inputs.pop()

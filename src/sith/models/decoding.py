@@ -51,7 +51,7 @@ class _Chooser:
         if self._phrase_ban is not None:
             logits = self._phrase_ban(history.to(logits.device), logits)
         if banned := self._never + (self._not_first if first else []):
-            logits[:, banned] = -torch.inf
+            logits[:, [token for token in banned if token < logits.shape[1]]] = -torch.inf
         # NumPy's argmax is four times as fast as torch's on the CPU.
         return logits.numpy().argmax(axis=1) if logits.is_cpu else logits.argmax(dim=1).cpu().numpy()
 

@@ -1,5 +1,6 @@
 """Finding a model's stacks of layers by their structure, and recording the levels between the layers."""
 
+import inspect
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -21,7 +22,8 @@ _PROBE = ((5, 6, 7, 8, 9), (5, 6, 7, 3, 4))  # They start alike, which shows whe
 class _Habits:
     tokens_first: bool = False  # States are (tokens, batch, d).
     streams_first: bool = False  # States are (streams, batch, tokens, d).
-    carried: int = 1  # This many of a layer's first inputs are states that it updates.
+    second_state: str | None = None  # the name of another input that each layer updates and returns
+    sees_padding: bool = False  # in texts that are longer than the probe
     chained: bool = True  # Each layer's output is the next one's input, untouched.
 
 
@@ -31,12 +33,14 @@ _EXCEPTIONS = {
     "fsmt": _Habits(tokens_first=True),
     "gemma3n": _Habits(streams_first=True),
     "gemma3n_text": _Habits(streams_first=True),
-    "lilt": _Habits(carried=2),  # has layout states too
-    "reformer": _Habits(carried=2),  # is reversible, with two streams
-    "pegasus_x": _Habits(carried=2),  # its encoder has global tokens too
+    "lilt": _Habits(second_state="layout_inputs"),
+    "pegasus_x": _Habits(second_state="global_hidden_states"),
+    "qwen4_exp": _Habits(sees_padding=True),
+    "qwen4_exp_text": _Habits(sees_padding=True),
+    "reformer": _Habits(second_state="prev_attn_output"),
     "rwkv": _Habits(chained=False),  # halves its states after every few layers
-    "zaya": _Habits(carried=2),  # passes its router's states on too
-    "xlnet": _Habits(tokens_first=True),
+    "xlnet": _Habits(tokens_first=True, second_state="output_g"),
+    "zaya": _Habits(second_state="prev_router_hidden_states"),
 }
 
 
@@ -94,8 +98,10 @@ class Stack:
         """These layers still run, but each one's input is passed on in place of its output."""
         turns, inputs = cycle(range(self.depth)), []
 
-        def before(_: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            states = [_input_states(args, kwargs).clone(), *args[1 : self.habits.carried]]
+        def before(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            states = [_input_states(args, kwargs).clone()]
+            if name := self.habits.second_state:
+                states.append(inspect.signature(layer.forward).bind(*args, **kwargs).arguments.get(name))
             inputs.append(states if next(turns) in indices else None)
 
         def after(_: Any, __: Any, output: Any) -> Any:
@@ -288,5 +294,7 @@ def find_stacks(loaded: Loaded) -> dict[str, Stack]:
     for name, part in parts.items():
         stack, levels = _find(loaded, part, name, lambda: _without_task_head(network)(**inputs))
         name = "decoder" if len(parts) == 1 and _is_causal(levels) else name
-        stacks[name] = replace(stack, sees_padding=_sees_padding(loaded, stack, levels))
+        stacks[name] = replace(
+            stack, sees_padding=stack.habits.sees_padding or _sees_padding(loaded, stack, levels)
+        )
     return stacks
