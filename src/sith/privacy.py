@@ -15,8 +15,10 @@ _HUB_CACHE = re.compile(r"(?:^|[/\\])models--(?P<id>[^/\\]+)[/\\]snapshots[/\\](
 _SEPARATOR = re.compile(r"[/\\]")
 # The start of a path that is not relative to the working folder. A folder's name may have spaces inside it.
 _ROOT = r"(?:~[\w.-]*|\.\.?|[A-Za-z]:|\\)?[/\\]"
+_BEFORE_A_PATH = r"""\s'"(="""
+_FOLDER = rf"[^\s/\\](?:(?![{_BEFORE_A_PATH}]{_ROOT})[^/\\\n])*[/\\]"
 _FOLDERS_IN_A_SENTENCE = re.compile(
-    rf"""(?<![^\s'"(=])(?:{_ROOT}(?:[^\s/\\](?:[^/\\\n]*[^\s/\\'"(=])?[/\\])+|(?:~|\.\.?)/)(?=[^\s/\\])"""
+    rf"(?<![^{_BEFORE_A_PATH}])(?:{_ROOT}(?:{_FOLDER})+|(?:~[\w.-]*|\.\.?)/)(?=[^\s/\\])"
 )
 _PATH_KEY = re.compile(r"(?:^|_)(?:path|dir|file|folder|name|model|checkpoint|tokenizer)s?$")
 _IP_ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b")

@@ -130,7 +130,7 @@ class TestTwoNodes:
         result = analysed(model=model, ray=cluster.address, progress=True)
         assert_as_local(result)
         assert "A worker died" in capsys.readouterr().err
-        assert result.manifest["settings"]["model"] == result.manifest["settings"]["tokenizer"] == str(model)
+        assert result.manifest["settings"]["model"] == result.manifest["settings"]["tokenizer"] == model.name
 
     def test_a_grid_is_the_local_one_and_its_models_come_back(self, cluster, tmp_path, no_figures):
         options = {"valid": VALID, "test": TEST, "epochs": 2, "decoder_layers": 1, "progress": False}

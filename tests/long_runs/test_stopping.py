@@ -68,6 +68,8 @@ def test_killed_at_seeded_moments_or_out_of_room_it_ends_as_an_unbroken_run(
     assert status == 130 and "Stopped." in said and "Traceback" not in said, said
 
     assert Run(arguments, log).finish()[0] == 0, log.read_text()
+    assert "Kept " not in log.read_text()  # No file that a killed run wrote is taken for the user's.
+    assert [*out.rglob("*.sith.*"), *out.rglob("*.old.*"), *out.rglob("resume.*"), *out.glob("shards")] == []
     assert outcome(out) == outcome(tmp_path / "unbroken") != {}
     assert list(out.rglob("*.tmp")) == []
 

@@ -53,7 +53,8 @@ def test_a_failed_cell_stops_no_other_and_no_cell_is_redone(here, tmp_path):
     done = here(*command)
     assert done.returncode == 0 and "Test BLEU by layers" in done.stdout and "tok:none" in done.stdout
     assert [model.name for model in (out / "models").iterdir()] == ["2+1-seed0"]
-    pd.testing.assert_frame_equal(pd.read_csv(out / "grid.csv")[:1], first)
+    assert (out / "grid.csv").read_text() == "spoilt;by;a;spreadsheet" and "Kept grid.csv" in done.stderr
+    pd.testing.assert_frame_equal(pd.read_csv(out / "grid.sith.csv")[:1], first)
     assert "Outlined" in (out / "figures" / "bleu.svg").read_text()
     assert "seconds to translate" in (out / "figures" / "speed.svg").read_text()
 

@@ -15,7 +15,6 @@ from sith.folders import MANIFEST, stored_manifest
 from sith.ownership import (
     IfChanged,
     adopt,
-    adopt_if_equal,
     back_up,
     is_recorded,
     is_replaceable,
@@ -45,6 +44,23 @@ def _html(page: Page) -> bytes:
     return page_html(page).encode(errors="replace")
 
 
+def _holds(path: Path, content: bytes) -> bool:
+    """Whether the file is this drawing. A PDF lists its resources in another order each time it is drawn."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return False
+    if path.suffix.lower() == ".pdf":
+        return sorted(stored.split(b"\n")) == sorted(content.split(b"\n"))
+    return stored == content
+
+
+def _adopt_if_held(path: Path, content: bytes) -> bool:
+    if is_held := _holds(path, content):
+        adopt([path])
+    return is_held
+
+
 def check_replaceable(path: Path) -> bool:
     """Refuse an --out that is edited or is the user's. Return False if it has no checksum to tell by."""
     if not os.path.lexists(path):
@@ -63,7 +79,7 @@ def check_replaceable(path: Path) -> bool:
 
 def _save_as_out(path: Path, content: bytes) -> None:
     """An --out may be anywhere, so it leaves no record beside it, and relies on its checksum."""
-    if not check_replaceable(path) and path.read_bytes() != content:
+    if not check_replaceable(path) and not _holds(path, content):
         back_up(path)
     write_atomically(path, with_checksum(content, path.suffix.lower()))
 
@@ -78,7 +94,7 @@ def save_page(page: Page, path: Path) -> None:
 
 def _save_in_folder(path: Path, content: bytes, if_changed: IfChanged = IfChanged.KEEP) -> Path | None:
     # The record lacks a file that --out wrote, and the files of a folder that was copied without it.
-    if not is_replaceable(path) and not adopt_if_equal(path, content):
+    if not is_replaceable(path) and not _adopt_if_held(path, content):
         with suppress(OSError):
             if is_unedited(path.read_bytes(), path.suffix):
                 adopt([path])
@@ -125,8 +141,8 @@ def adopt_report(
         with suppress(SithError, OSError, LookupError, TypeError, ValueError):
             page = page_of(stored)
             charts = (charts_of(stored) if charts_of else page.charts) if (folder / FIGURES).is_dir() else {}
-            with _saving_figures(folder / FIGURES, charts, adopt_if_equal):
-                is_own_page = adopt_if_equal(folder / REPORT, _html(page))
+            with _saving_figures(folder / FIGURES, charts, _adopt_if_held):
+                is_own_page = _adopt_if_held(folder / REPORT, _html(page))
             written = (folder / MANIFEST).stat().st_mtime_ns
             if is_own_page:
                 adopt(folder / name for name in tables if (folder / name).stat().st_mtime_ns <= written)

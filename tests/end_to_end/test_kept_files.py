@@ -1,0 +1,214 @@
+"""No command loses a user's edit or a user's own file, in a new folder or in one that has no record."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support.commands import assert_one_message
+from support.models import arguments, checkpoint
+from support.parallel import TEST, TINY, TRAIN
+from support.states import drifting, measure
+from support.tokenizers import SAMPLE
+
+import sith
+from sith.analysis import portions
+from sith.analysis.result import Result
+from sith.analysis.shelf import FolderShelf
+from sith.depth.pages import stored_advice_page
+from sith.record import RECORD
+from sith.rendering import export
+from sith.training.checkpoint import Checkpoint
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+pytestmark = pytest.mark.filterwarnings("error::sith.KeptFileWarning")
+
+
+def edit(path, change=lambda content: content + b"\n<!-- mine -->\n"):
+    path.write_bytes(change(path.read_bytes()))
+    return path.read_bytes()
+
+
+def stopped(monkeypatch, owner, method, run, calls=1):
+    """Interrupt `run` after that many calls of the method."""
+    original, left = getattr(owner, method), iter(range(calls - 1))
+
+    def stopping(*given):
+        original(*given)
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(owner, method, stopping)
+        run()
+
+
+def test_report_keeps_an_edited_figure_and_page_and_draws_the_rest(here, tmp_path):
+    out = shutil.copytree(FIXTURES / "advice-format-1", tmp_path / "run")
+    assert here("report", "run").stderr == ""
+    figure, page = edit(out / "figures" / "cuts.svg"), edit(out / "report.html")
+    (out / "figures" / "layers.png").unlink()
+    done = here("report", "run", "--label", "Another name")
+    assert (done.returncode, done.stdout) == (0, f"Wrote {Path('run', 'report.sith.html')}\n")
+    assert done.stderr.startswith("Warning: Kept report.html and figures/cuts.svg in run:")
+    assert ((out / "figures" / "cuts.svg").read_bytes(), (out / "report.html").read_bytes()) == (figure, page)
+    assert (out / "figures" / "layers.png").exists()
+    assert "Another name" in (out / "report.sith.html").read_text("utf-8")
+    with pytest.warns(sith.KeptFileWarning, match=r"cuts\.svg"):
+        sith.report(out)
+
+
+@pytest.mark.parametrize("name", ["both.html", "both.svg", "both.pdf", "both.png"])
+def test_an_out_file_is_replaced_until_it_is_edited(here, tmp_path, name):
+    command = [
+        "report",
+        FIXTURES / "format-1",
+        FIXTURES / "format-1",
+        "--out",
+        name,
+        "--label",
+        "a",
+        "--label",
+    ]
+    assert here(*command, "b").returncode == 0
+    first = (tmp_path / name).read_bytes()
+    assert here(*command, "c").returncode == 0 and (tmp_path / name).read_bytes() != first
+    edited = edit(tmp_path / name, lambda content: content[:999] + b" " + content[999:])
+    assert_one_message(here(*command, "d"), name, "is edited")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: edited}
+
+
+def test_one_resaved_table_costs_no_edit_in_the_others(here, tmp_path, no_figures):
+    (tmp_path / "text").write_text("\n".join(SAMPLE[:6]), "utf-8")
+    command = ["analyze", "text", "--model", checkpoint("bert"), "--space", "pca", "--out", "run"]
+    assert here(*command).returncode == 0
+    out, first = tmp_path / "run", sith.load("run")
+    pd.read_csv(out / "trends.csv").assign(note="mine").to_csv(out / "trends.csv", index=False)
+    trends = (out / "trends.csv").read_bytes()
+    assert "Kept trends.csv" in here(*command, "--no-progress").stderr
+
+    summary = edit(out / "summary.csv", lambda content: content.replace(b",", b";"))
+    edit(out / "measures.parquet", lambda content: content[:-20])
+    done = here(*command, "--no-progress")
+    assert done.returncode == 0 and "Kept summary.csv and trends.csv" in done.stderr
+    assert ((out / "summary.csv").read_bytes(), (out / "trends.csv").read_bytes()) == (summary, trends)
+    for name in ("summary", "measures"):
+        pd.testing.assert_frame_equal(sith.load(out)._tables[name], first._tables[name])
+    assert not (out / "measures.sith.parquet").exists()
+    assert "already holds this run" in here(*command).stderr
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_the_users_files_among_the_shards_stay(tmp_path, monkeypatch, has_record):
+    monkeypatch.setattr(portions, "MOST_LINES", 4)
+    monkeypatch.setattr(Result, "_draw", lambda *_: None)
+    options = arguments("bert") | {"space": "pca", "out": tmp_path}
+    stopped(monkeypatch, FolderShelf, "put", lambda: sith.analyze(SAMPLE[:12], **options))
+    if not has_record:
+        (tmp_path / RECORD).unlink()
+    shards = tmp_path / "shards"
+    theirs = {"2023-2024.npz": b"mine", "5-8.npz": b"mine", "21-24.npz": (shards / "1-4.npz").read_bytes()}
+    for name, content in theirs.items():
+        (shards / name).write_bytes(content)
+    assert sith.load(tmp_path).manifest["counts"]["measured"] == 4
+    with pytest.warns(sith.KeptFileWarning, match=r"shards/2023-2024\.npz"):
+        resumed = sith.analyze(SAMPLE[:12], **options)
+    assert {path.name: path.read_bytes() for path in shards.iterdir()} == theirs
+    pd.testing.assert_frame_equal(
+        resumed.measures, sith.analyze(SAMPLE[:12], **options | {"out": None}).measures
+    )
+
+
+def test_saving_again_keeps_an_edited_manifest(tmp_path, no_figures):
+    result = measure(drifting(2, depths=(2, 0)), space="pca")
+    result.save(tmp_path)
+    manifest = edit(tmp_path / "manifest.json", lambda content: content.replace(b"{", b'{"note": "mine",', 1))
+    with pytest.warns(sith.KeptFileWarning, match=r"Kept manifest\.json"):
+        result.save(tmp_path)
+    assert (tmp_path / "manifest.json").read_bytes() == manifest
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+@pytest.mark.parametrize("is_edited", [True, False])
+def test_a_resumed_prune_keeps_an_edited_card(here, tmp_path, monkeypatch, has_record, is_edited):
+    (tmp_path / "text").write_text("\n".join(line[:20] for line in SAMPLE[:14]), "utf-8")
+    model, out = checkpoint("bert"), tmp_path / "out"
+    options = {"model": model, "remove": "2", "heal_steps": 100, "out": out, "progress": False}
+    stopped(monkeypatch, Checkpoint, "keep", lambda: sith.prune("text", **options))
+    if not has_record:
+        (out / RECORD).unlink()
+    if is_edited:
+        (out / "README.md").write_text("mine")
+    done = here(
+        "prune", "text", "--model", model, "--remove", 2, "--heal-steps", 100, "--out", out, "--no-progress"
+    )
+    assert done.returncode == 0 and not (out / "resume.safetensors").exists()
+    if is_edited:
+        assert "Kept README.md" in done.stderr and (out / "README.md").read_text() == "mine"
+    else:
+        assert done.stderr == ""
+    assert "with fewer layers" in (out / ("README.sith.md" if is_edited else "README.md")).read_text()
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_the_users_file_among_the_trials_stays(tmp_path, monkeypatch, has_record):
+    options = {
+        "max_quality_loss": "99%",
+        "heal_steps": 2,
+        "out": tmp_path,
+        **arguments("sentence-transformers"),
+    }
+    stopped(monkeypatch, Checkpoint, "keep", lambda: sith.prune(SAMPLE[:30], **options))
+    if not has_record:
+        (tmp_path / RECORD).unlink()
+    (tmp_path / "trials" / "mine.txt").write_text("mine")
+    with pytest.warns(sith.KeptFileWarning, match=r"Kept trials/mine\.txt in"):
+        assert sith.prune(SAMPLE[:30], **options).limit_met
+    assert [path.name for path in (tmp_path / "trials").iterdir()] == ["mine.txt"]
+
+
+def test_a_resumed_training_keeps_edited_settings_and_refuses_other_weights(tmp_path, monkeypatch):
+    def train():
+        return sith.train(*TRAIN, test=TEST, out=tmp_path, **TINY | {"epochs": 2})
+
+    stopped(monkeypatch, Checkpoint, "keep", train)
+    edited = {
+        name: edit(tmp_path / name, lambda old: old + b" ")
+        for name in ("config.json", "generation_config.json")
+    }
+    weights = (tmp_path / "model.safetensors").read_bytes()
+    edit(tmp_path / "model.safetensors", lambda content: content[:-4] + b"mine")
+    with pytest.raises(sith.SithError, match=r"model\.safetensors.*Move it away"):
+        train()
+    assert (tmp_path / "model.safetensors").read_bytes().endswith(b"mine")
+    (tmp_path / "model.safetensors").write_bytes(weights)
+    (tmp_path / "test-output.txt").write_text("mine")
+    with pytest.warns(sith.KeptFileWarning, match=r"generation_config\.json and test-output\.txt"):
+        assert train().manifest["complete"]
+    assert {name: (tmp_path / name).read_bytes() for name in edited} == edited
+    assert (tmp_path / "test-output.txt").read_text() == "mine" and (
+        tmp_path / "test-output.sith.txt"
+    ).exists()
+
+
+def test_a_released_folder_gets_a_page_without_paths_and_keeps_its_edited_figure(tmp_path, monkeypatch):
+    out = shutil.copytree(FIXTURES / "advice-format-1", tmp_path / "run")
+    manifest = json.loads((out / "manifest.json").read_text())
+    manifest["settings"] |= dict.fromkeys(("model", "tokenizer"), "/home/alice/Acme Corp/parent")
+    manifest["command"] = "sith prune /home/alice/a.txt --model '/home/alice/Acme Corp/parent' --out ~alice/b"
+    manifest["warnings"].append("Skipped 1 line of /home/alice/Acme Corp/test.txt.")
+    (out / "manifest.json").write_text(json.dumps(manifest))
+    with monkeypatch.context() as patch:  # As the release drew them: with paths, and no checksum or record.
+        patch.setattr(export, "with_checksum", lambda content, _: content)
+        export.save_report(out, stored_advice_page(out, manifest))
+    (out / RECORD).unlink()
+    assert b"alice" in (out / "report.html").read_bytes()
+    figure = edit(out / "figures" / "cuts.svg")
+
+    with pytest.warns(sith.KeptFileWarning, match=r"Kept figures/cuts\.svg in"):
+        page = sith.report(out).path
+    assert page.name == "report.html" and (out / "figures" / "cuts.svg").read_bytes() == figure
+    text = page.read_text("utf-8")
+    assert "alice" not in text and "Acme" not in text and "sith prune a.txt --model parent --out b" in text
