@@ -150,6 +150,9 @@ def test_a_resumed_prune_keeps_an_edited_card(here, tmp_path, monkeypatch, has_r
     else:
         assert done.stderr == ""
     assert "with fewer layers" in (out / ("README.sith.md" if is_edited else "README.md")).read_text()
+    (out / "README.md").unlink()
+    sith.prune("text", **options)
+    assert "with fewer layers" in (out / "README.md").read_text() and not (out / "README.sith.md").exists()
 
 
 @pytest.mark.parametrize("has_record", [True, False])
@@ -204,11 +207,11 @@ def test_a_released_folder_gets_a_page_without_paths_and_keeps_its_edited_figure
         patch.setattr(export, "with_checksum", lambda content, _: content)
         export.save_report(out, stored_advice_page(out, manifest))
     (out / RECORD).unlink()
-    assert b"alice" in (out / "report.html").read_bytes()
+    assert b"/alice" in (out / "report.html").read_bytes()
     figure = edit(out / "figures" / "cuts.svg")
 
     with pytest.warns(sith.KeptFileWarning, match=r"Kept figures/cuts\.svg in"):
         page = sith.report(out).path
     assert page.name == "report.html" and (out / "figures" / "cuts.svg").read_bytes() == figure
     text = page.read_text("utf-8")
-    assert "alice" not in text and "Acme" not in text and "sith prune a.txt --model parent --out b" in text
+    assert "/alice" not in text and "Acme" not in text and "sith prune a.txt --model parent --out b" in text

@@ -138,6 +138,8 @@ def _prune(job: Job, options: ModelOptions, folder: Path, progress: bool) -> Pru
         if not manifest["complete"]:
             adopt_if_equal(folder / outcome.CARD, outcome.UNFINISHED_CARD.encode())
             _conclude(surgeon, manifest, surgeon.operate(manifest))
+        elif not os.path.lexists(folder / outcome.CARD):
+            write_file(folder / outcome.CARD, outcome.model_card(manifest).encode(), IfChanged.SAVE_BESIDE)
         _save_report(folder, manifest)
     removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
     return Pruning(

@@ -45,13 +45,14 @@ def _html(page: Page) -> bytes:
 
 
 def _holds(path: Path, content: bytes) -> bool:
-    """Whether the file is this drawing. A PDF lists its resources in another order each time it is drawn."""
+    """Whether the file is this drawing."""
     try:
         stored = path.read_bytes()
     except OSError:
         return False
     if path.suffix.lower() == ".pdf":
-        return sorted(stored.split(b"\n")) == sorted(content.split(b"\n"))
+        # Its objects come in a new order each time. An editor changes the size, or the offset at the end.
+        return len(stored) == len(content) and stored.endswith(content[content.rindex(b"\ntrailer") :])
     return stored == content
 
 

@@ -15,7 +15,7 @@ from sith.errors import SithError, check_integer
 from sith.files import as_csv
 from sith.folders import Folder, as_path, check_free, write_manifest
 from sith.ownership import adopt_if_equal
-from sith.privacy import shareable, without_hosts
+from sith.privacy import shareable, without_folders, without_hosts
 from sith.ranges import Layers, layer_counts
 from sith.rendering.page import Page, Shown
 from sith.rendering.progress import announce, tell
@@ -77,7 +77,7 @@ def verdict(choice: Choice, scores: dict[Cell, Scores]) -> dict[str, Any]:
         "bleu_signature": notes["bleu_signature"],
         "chrf_signature": notes["chrf_signature"],
         "findings": choice.findings,
-        "warnings": notes["warnings"] + choice.warnings,
+        "warnings": [*map(without_folders, notes["warnings"]), *choice.warnings],
     }
 
 

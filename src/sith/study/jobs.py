@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sith.privacy import shareable
 from sith.quality import bleu_counts, bleu_of, bleu_tokenizer, score_translations
 from sith.study.cells import Scores
 from sith.training.folder import TRAINING
@@ -78,7 +79,8 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
         "dtype": manifest["dtype"],
     }
     signatures = {name: value for name, value in quality.items() if name.endswith("signature")}
-    return Scores(row, counts, signatures | {name: manifest[name] for name in ("versions", "warnings")})
+    notes = shareable({name: manifest[name] for name in ("versions", "warnings")})
+    return Scores(row, counts, signatures | notes)
 
 
 def run_job(job: Job) -> Scores | None:
