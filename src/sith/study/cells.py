@@ -88,7 +88,7 @@ def _read_scores(path: Path) -> Scores:
         return Scores(facts["row"], counts, facts["notes"])
     except (OSError, ValueError, TypeError, KeyError, NotImplementedError) as error:
         raise SithError(
-            f"Cannot read {path} ({first_line(error)}). Move that file away, and the same command scores its "
+            f"Cannot read {path} ({first_line(error)}). Delete that file, and the same command scores its "
             "cell again."
         ) from None
 
