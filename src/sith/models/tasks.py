@@ -8,6 +8,7 @@ from typing import Any
 
 from sith.errors import SithError
 from sith.models.loading import Loaded
+from sith.privacy import model_name
 from sith.wording import listed
 
 _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
@@ -158,8 +159,7 @@ def choose_task(loaded: Loaded, prefix: str | None, source_lang: str | None, tar
     task = _without_languages(loaded, task)
     if prefix is None and config.model_type in _PREFIXED_FAMILIES:
         task.warnings.append(
-            f"The config of {loaded.name} names no task prefix, so none was used. If the model was trained "
-            "with "
-            'one, give it with --prefix; --prefix "" says that it needs none.'
+            f"The config of {model_name(loaded.name)} names no task prefix, so none was used. If the model "
+            'was trained with one, give it with --prefix; --prefix "" says that it needs none.'
         )
     return task
