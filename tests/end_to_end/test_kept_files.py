@@ -186,6 +186,9 @@ def test_a_resumed_training_keeps_edited_settings_and_refuses_other_weights(tmp_
     with pytest.raises(sith.SithError, match=r"model\.safetensors.*Move it away"):
         train()
     assert (tmp_path / "model.safetensors").read_bytes().endswith(b"mine")
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(sith.SithError, match="weights so far are missing"):
+        train()
     (tmp_path / "model.safetensors").write_bytes(weights)
     (tmp_path / "test-output.txt").write_text("mine")
     with pytest.warns(sith.KeptFileWarning, match=r"generation_config\.json and test-output\.txt"):

@@ -86,12 +86,17 @@ class Checkpoint:
 
     def resume(self, learner: Learner) -> list[Epoch]:
         """Put the learner where the last finished epoch left it, and return the epochs so far."""
-        for file in self.folder.glob("*.safetensors"):  # Now, and not after an epoch's work.
-            if is_weight_file(file.name):
-                check_replaceable(file)
+        weights = [file for file in self.folder.glob("model*.safetensors") if is_weight_file(file.name)]
+        for file in weights:  # Now, and not after an epoch's work.
+            check_replaceable(file)
         path = self.folder / RESUME
         if not path.exists():
             return []
+        if not weights:  # Unless a later epoch did better, the run would end without a model.
+            raise SithError(
+                f"Cannot resume in {self.folder}: the best weights so far are missing. Put them back, or "
+                f"delete {RESUME} to train from the start."
+            )
         try:
             with safe_open(path, "pt") as file:
                 history = json.loads(file.metadata()["history"])
@@ -100,6 +105,7 @@ class Checkpoint:
             raise SithError(
                 f"Cannot resume from {path} ({first_line(error)}). Delete that file to train from the start."
             ) from None
+        check_replaceable(path)
         return history
 
     def keep(self, learner: Learner, history: list[Epoch]) -> None:
