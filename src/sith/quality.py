@@ -12,8 +12,7 @@ _HAN = re.compile("[\u3400-\u9fff]")
 # without further installs.
 _OTHER_UNSPACED = re.compile("[\u3040-\u30ff\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]")
 
-
-_FINAL_STOP = re.compile(r"( ?)(?<!\.)[.!?]$")
+_FINAL_MARK = re.compile(r"(?P<space> ?)(?<!\.)(?P<mark>[.!?])$")
 _ORDERS = 4
 
 BLEU_COUNTS = [
@@ -23,20 +22,24 @@ BLEU_COUNTS = [
 ]
 
 
-def _is_tokenised(texts: Sequence[str]) -> bool:
-    spaces = [found[1] for text in texts if (found := _FINAL_STOP.search(text))]
-    return 2 * len(spaces) > len(texts) and spaces.count(" ") > 0.9 * len(spaces)
+def is_tokenized(texts: Sequence[str]) -> bool:
+    """Whether final punctuation stands apart. French has a space before ? and !, so full stops must too."""
+    endings = [found for text in texts if (found := _FINAL_MARK.search(text))]
+    stops = [found for found in endings if found["mark"] == "."]
+    return 2 * len(endings) > len(texts) and all(
+        sum(bool(found["space"]) for found in some) > 0.9 * len(some) for some in (endings, stops)
+    )
 
 
 def bleu_tokenizer(references: Sequence[str], outputs: Sequence[str]) -> str:
-    """Text that is already tokenised is not split again, which would count `l&apos;` as four words."""
+    """Text that is already tokenized is not split again, which would count `l&apos;` as four words."""
     text = "".join(references)
     letters = max(sum(map(str.isalpha, text)), 1)
     if len(_OTHER_UNSPACED.findall(text)) > 0.1 * letters:
         return "char"
     if len(_HAN.findall(text)) > 0.2 * letters:
         return "zh"
-    return "none" if _is_tokenised(references) and _is_tokenised(outputs) else "13a"
+    return "none" if is_tokenized(references) and is_tokenized(outputs) else "13a"
 
 
 def score_in_parts(
@@ -52,7 +55,7 @@ def score_in_parts(
     sentences = 0
     for outputs, references in parts:
         tokenizer = tokenizer or bleu_tokenizer(references, outputs)
-        # `force` stops sacreBLEU from logging a complaint about tokenised text, which many corpora are.
+        # `force` stops sacreBLEU from logging a complaint about tokenized text, which many corpora are.
         metrics = metrics or {"bleu": BLEU(tokenize=tokenizer, force=True), "chrf": CHRF()}
         sentences += len(outputs)
         for name, metric in metrics.items():

@@ -1,16 +1,21 @@
+import bz2
 import gzip
 import io
 import json
+import lzma
 import sys
 import unicodedata
 
 import pandas as pd
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.reading import texts
 
 from sith import SithError
 from sith.corpus.aligning import read_corpus
+from sith.corpus.options import FileOptions
 
 LINES = [
     "Zwei Männer stehen vor der Tür und grüßen.",
@@ -19,19 +24,6 @@ LINES = [
 ]
 CLEAN = "".join(f"{line}\n" for line in LINES)
 AWKWARD = ['He said "no", twice.', '"Quoted" at the start', "tab\tinside", "=1+1", "NA", "two\nlines"]
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="text.txt"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
-def texts(source, **options):
-    return [line.text for line in read_corpus(source, **options).lines]
 
 
 @pytest.mark.parametrize(
@@ -44,12 +36,15 @@ def texts(source, **options):
         CLEAN.encode("cp1252"),
         unicodedata.normalize("NFD", CLEAN),
         gzip.compress(CLEAN.encode(), mtime=0),
+        bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode("utf-16")),
+        b"".join(pyarrow.compress(f"{line}\n".encode(), "zstd", asbytes=True) for line in LINES),
         CLEAN.rstrip(),
         CLEAN + "\n\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_every_way_to_store_a_text_reads_the_same(file, content):
     corpus = read_corpus(file(content))
@@ -60,6 +55,49 @@ def test_every_way_to_store_a_text_reads_the_same(file, content):
 
 def test_a_guessed_encoding_is_reported(file):
     assert "Windows-1252" in read_corpus(file(CLEAN.encode("cp1252"))).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "line", ["Er sagte: „Das ist groß“ und ging…", "Un garçon très âgé mange une crêpe près de la forêt."]
+)
+@pytest.mark.parametrize("lines_before", [0, 30_000])
+def test_windows_1252_is_read_wherever_its_first_accent_is(file, line, lines_before):
+    assert texts(file(("A plain line.\n" * lines_before + f"{line}\n").encode("cp1252")))[-1] == line
+
+
+@pytest.mark.parametrize(
+    ("line", "encoding"),
+    [("Привет, как твои дела?", "cp1251"), ("今天天气很好。", "gb18030"), ("Zażółć gęślą jaźń.", "cp1250")],
+)
+def test_another_encoding_is_read_once_it_is_named(file, line, encoding):
+    path = file(f"{line}\n".encode(encoding))
+    with pytest.raises(SithError, match=r"line 1, is not valid UTF-8.*--encoding"):
+        texts(path)
+    corpus = read_corpus(path, files=FileOptions(encoding=encoding))
+    assert ([line.text for line in corpus.lines], corpus.warnings) == ([line], [])
+
+
+@pytest.mark.parametrize("name", ["klingon", "base64", 8])
+def test_an_unknown_encoding_is_refused(name):
+    with pytest.raises(SithError, match="is not a text encoding"):
+        FileOptions(encoding=name)
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress, pyarrow.Codec("zstd").compress])
+def test_a_compressed_file_that_ends_early_is_refused(file, compress):
+    with pytest.raises(SithError, match=r"damaged (bzip2|xz|zstd) file"):
+        texts(file(bytes(compress(CLEAN.encode() * 50))[:-9]))
+
+
+def test_text_that_begins_like_a_binary_signature_is_text(file):
+    for line in ("BMW baut größere Autos.", "MZ is a motorcycle.", "ID3 tags name a song.", "GIF89a is old."):
+        assert texts(file(line)) == [line]
+
+
+def test_lone_carriage_returns_among_line_feeds_are_counted(file):
+    (warning,) = read_corpus(file("one\ntwo\rthree\r\nfour\r\nfive\rsix\rseven\n")).warnings
+    assert warning.startswith("text.txt has a lone carriage return (CR) inside 2 lines (lines 2 and 4).")
+    assert read_corpus(file("one\rtwo\r")).warnings == []
 
 
 @pytest.mark.parametrize("stray", ["\r", "\u2028", "\u2029", "\x85", "\x0c"])
@@ -88,11 +126,14 @@ def test_standard_input_can_feed_two_columns(monkeypatch):
         ("a.csv.gz", lambda table, path: table.to_csv(path, index=False)),
         ("a.jsonl", lambda table, path: table.to_json(path, orient="records", lines=True)),
         ("a.json", lambda table, path: table.to_json(path, orient="records", indent=2)),
+        ("a.jsonl.xz", lambda table, path: table.to_json(path, orient="records", lines=True)),
+        ("a.tsv.bz2", lambda table, path: table.to_csv(path, sep="\t")),
+        ("a.parquet", lambda table, path: table.to_parquet(path, row_group_size=2)),
     ],
 )
 def test_a_column_of_what_pandas_writes(tmp_path, name, write):
     write(pd.DataFrame({"id": range(len(AWKWARD)), "text": AWKWARD}), tmp_path / name)
-    assert texts(tmp_path / name, column="text") == AWKWARD
+    assert texts(tmp_path / name, column="text") == texts(tmp_path / name) == AWKWARD
 
 
 def test_quotes_in_a_corpus_tsv_are_text(file):
@@ -113,6 +154,19 @@ def test_a_column_name_may_differ_in_case_unless_that_is_ambiguous(file):
 def test_a_quotation_over_several_rows_of_a_tsv_does_not_merge_them(file):
     path = file('en\tde\n"Stop,\tHalt,\nhe said\tsagte er\nnow"\tjetzt\n', "a.tsv")
     assert texts(path, column="en") == ['"Stop,', "he said", 'now"']
+
+
+@pytest.mark.parametrize("header", ["id\ttext", '"id"\t"text"'])
+@pytest.mark.parametrize("between", ["", "\n", "9\n", "9\ta\tb\n"])
+def test_a_stray_quote_in_a_tsv_never_merges_rows(file, header, between):
+    path = file(f'{header}\n1\t"Stop\n{between}2\the said\n3\tat 12"\n4\tThe end.\n', "a.tsv")
+    assert texts(path, column=2) == ['"Stop', "he said", 'at 12"', "The end."]
+
+
+def test_quoting_that_starts_late_in_a_tsv_is_still_quoting(tmp_path):
+    column = ["A plain line."] * 3000 + AWKWARD
+    pd.DataFrame({"text": column}).to_csv(tmp_path / "a.tsv", sep="\t")
+    assert texts(tmp_path / "a.tsv") == column
 
 
 def test_a_reference_table_takes_the_same_column_unless_that_is_the_text(file):
@@ -171,7 +225,13 @@ def test_the_bundled_sample_is_varied():
         (b"", "a.txt", "no text in"),
         (b"\n \n", "a.csv", "no text in"),
         (bytes(range(256)) * 4, "a.txt", "binary"),
-        (b"PK\x03\x04 and so on", "a.xlsx", "Office document"),
+        (b"PK\x03\x04 and so on", "a.xlsx", "not a readable Excel workbook"),
+        (b"PK\x03\x04\0\0 and so on", "a.zip", r"a \.zip file, not text"),
+        (b"%PDF-1.7\n", "a.txt", r"a \.pdf file, not text"),
+        (b"PAR1\x15\0", "a.parquet", "not a readable Parquet file"),
+        (b"fLaC\0\0\0\x22" + bytes(40), "a.flac", "an audio file. Images and speech are not supported"),
+        (b"RIFF\0\0\0\0WAVEfmt ", "a.txt", "an audio file. Images and speech are not supported"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "a", "an image. Images and speech are not supported"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "a.gz", "damaged gzip"),
         (
             "Привет, как твои дела сегодня утром?\n".encode("cp1251") * 3,
@@ -179,11 +239,11 @@ def test_the_bundled_sample_is_varied():
             "line 1, is not valid UTF-8",
         ),
         (CLEAN.encode() + b"caf\xe9\n", "a.txt", "line 4"),
-        (b"en,de\na,b\n", "a.csv", "columns 'en' and 'de'.*--column"),
+        (b"en,de\na,b\n", "a.csv", r"columns are 1 'en' \('a'\) and 2 'de' \('b'\).*--column"),
         (b'text\n"open\n', "a.csv", "stray quote"),
         (b'{"id": 1}\n', "a.jsonl", "no JSON row with text"),
     ],
-    ids=range(10),
+    ids=range(16),
 )
 def test_unreadable_files_are_refused(file, content, name, message):
     with pytest.raises(SithError, match=message):
@@ -195,7 +255,6 @@ def test_unreadable_files_are_refused(file, content, name, message):
     [
         ("no-such.txt", "Cannot read no-such.txt"),
         ("A dog runs.", "in a list"),
-        (".", "is a folder"),
         (["a", 3], "Item 2"),
         (pd.DataFrame({"a": ["b"]}), "DataFrame"),
     ],
@@ -207,13 +266,14 @@ def test_what_is_no_text_is_refused(source, message):
 
 @given(
     st.binary(max_size=60) | st.text(',;\t"\r\n{}[]:ab\\\x00\ufeff ', max_size=40).map(str.encode),
-    st.sampled_from(["txt", "csv", "tsv", "jsonl"]),
-    st.sampled_from([None, "a"]),
+    st.sampled_from(["txt", "csv", "tsv", "jsonl", "json", "parquet", "xlsx"]),
+    st.sampled_from([None, "a", 1]),
+    st.booleans(),
 )
-def test_any_bytes_are_read_or_refused_clearly(tmp_path_factory, content, extension, column):
+def test_any_bytes_are_read_or_refused_clearly(tmp_path_factory, content, extension, column, header):
     path = tmp_path_factory.getbasetemp() / f"fuzz.{extension}"
     path.write_bytes(content)
     try:
-        assert all(texts(path, column=column))
+        assert all(texts(path, column=column, header=header))
     except SithError as error:
         assert path.name in str(error)

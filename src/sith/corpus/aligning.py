@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sith.corpus.column import BLANK, CHAT, MALFORMED, TEXT, Column
-from sith.corpus.formats import format_of
-from sith.corpus.options import FileOptions
-from sith.corpus.reading import STANDARD_INPUT, Reader, Source, is_path
+from sith.corpus.column import CHAT, MALFORMED, TEXT, Column
+from sith.corpus.files import STANDARD_INPUT
+from sith.corpus.formats import is_table
+from sith.corpus.options import ColumnRequest, FileOptions, column_name
+from sith.corpus.reading import Reader, Source, is_path
 from sith.errors import SithError, check_integer, too_many
 from sith.wording import counted, named_lines
 
@@ -47,7 +47,7 @@ class _Lines(Sequence[Line]):
 
 @dataclass(frozen=True)
 class Corpus:
-    name: str
+    name: str  # without any folder, so that it may be stored
     lines: _Lines  # those to analyse
     skipped: list[tuple[Line, str]]  # the others, each "blank" or "malformed"
     fingerprints: dict[str, str | None]
@@ -62,78 +62,77 @@ class Corpus:
         if too_many(len(refusals), asked):
             raise SithError(
                 f"{model} cannot read {named_lines(sorted(refusals))} of {self.name} "
-                f"({refusals[max(refusals)]}). Mend or remove them."
+                f"({refusals[max(refusals)]}). Fix or remove them."
             )
-
-
-def _written_length(column: Column) -> int:
-    """Editors leave blank lines at the end of a file, which are no sentences."""
-    return int(np.flatnonzero(~column.are(BLANK))[-1]) + 1
 
 
 def _aligned_length(columns: list[Column], limit: int | None) -> int:
-    longest = max(columns, key=_written_length)
-    length = _written_length(longest)
+    longest = max(columns, key=lambda column: column.written_length)
+    length = longest.written_length
     for column in columns:
-        if len(column) < length and len(column) != limit:
-            first, second = (longest, column) if column is not columns[0] else (column, longest)
-            counts = {id(longest): length, id(column): len(column)}
+        if len(column) < length:
+            counts = f"{'at least ' * (length == limit)}{counted(length, 'line')} in {longest.place}"
             raise SithError(
-                f"There are {counted(counts[id(first)], 'line')} in {first.name} but {counts[id(second)]:,} "
-                f"in {second.name}. Parallel text needs one line in each for every sentence."
+                f"There are {counts} but {len(column):,} in {column.place}. Parallel text needs one line in "
+                "each for every sentence."
             )
-    return min(length, limit or length)
+    return length
+
+
+def _is_table(source: Any) -> bool:
+    return is_path(source) and is_table(str(source))
 
 
 def _partner(
-    reader: Reader,
-    text: Any,
-    column: str | None,
-    texts: Column,
-    source: Any,
-    own_column: str | None,
-    option: str,
+    reader: Reader, text: Any, texts: Column, text_column: str | None, source: Any, request: ColumnRequest
 ) -> Column | None:
-    """A column parallel to the text. With only `own_column` given, it comes from the text's own table."""
-    if source is None and own_column is None:
+    """A column parallel to the text. If only its column is given, it comes from the text's own table."""
+    if source is None and request.column is None:
         return None
     source = text if source is None else source
-    role, column_option = option.replace("-", "_"), f"--{option}-column"
-    if own_column is not None or not is_path(source) or not (format_of(str(source)) or source == text):
-        return reader.column(source, role, own_column, column_option)
+    option = request.option.removesuffix("-column")
+    role = "forced output" if option == "--force-output" else "reference"
+    if request.column is not None or not (_is_table(source) or (is_path(source) and source == text)):
+        return reader.column(source, role, request, is_output=True)
     # Two tables often name their column alike. But where it is one table, that column is the text.
-    partner = reader.column(source, role, column, column_option)
-    plain_file = not (column or format_of(str(source)) or source == STANDARD_INPUT)
-    if not plain_file and partner.equals(texts):
-        raise SithError(f"--{option} is the text itself. Name its column with {column_option}.")
+    partner = reader.column(source, role, ColumnRequest(text_column, request.option), is_output=True)
+    plain_file = not (text_column or _is_table(source) or source == STANDARD_INPUT)
+    if not plain_file and (source == text or partner.equals(texts)):
+        raise SithError(f"{option} is the text itself. Name its column with {request.option}.")
     return partner
+
+
+def _request(column: str | int | None, option: str, taken: tuple[str, ...] = ()) -> ColumnRequest:
+    return ColumnRequest(column_name(column, option), option, taken)
 
 
 def read_corpus(
     text: Source | None,
-    column: str | None = None,
+    column: str | int | None = None,
     reference: Source | None = None,
-    reference_column: str | None = None,
+    reference_column: str | int | None = None,
     force_output: Source | None = None,
-    force_output_column: str | None = None,
+    force_output_column: str | int | None = None,
     limit: int | None = None,
     files: FileOptions | None = None,
+    role: str = "text",
 ) -> Corpus:
     if limit is not None:
         check_integer("--limit", limit, 1)
-    reader = Reader()
-    texts = reader.column(text, "text", column, "--column")
-    partner = partial(_partner, reader, text, column, texts)
-    sides: dict[str, Column | None] = {
-        "text": texts,
-        "reference": partner(reference, reference_column, "reference"),
-        "force_output": partner(force_output, force_output_column, "force-output"),
+    partners = {
+        "reference": (reference, _request(reference_column, "--reference-column")),
+        "force_output": (force_output, _request(force_output_column, "--force-output-column")),
     }
-    columns = {
-        "column": column,
-        "reference_column": reference_column,
-        "force_output_column": force_output_column,
-    }
+    taken = tuple(
+        request.column for source, request in partners.values() if source is None and request.column
+    )
+    wanted, reader = _request(column, "--column", taken), Reader(files, limit and int(limit))
+    texts = reader.column(text, role, wanted)
+    sides: dict[str, Column | None] = {"text": texts}
+    columns = {"column": wanted.column}
+    for side, (source, request) in partners.items():
+        sides[side] = _partner(reader, text, texts, wanted.column, source, request)
+        columns[f"{side}_column"] = request.column
     return _aligned(texts.name, sides, columns, limit, reader.warnings)
 
 
@@ -145,33 +144,30 @@ def read_test_corpus(
     files: FileOptions,
 ) -> Corpus:
     """The text's columns name the test text's too, where that is a table."""
-
-    def if_table(source: Any, name: str | None) -> str | None:
-        return name if is_path(source) and format_of(str(source)) else None
-
     return read_corpus(
         test,
-        if_table(test, column),
+        column if _is_table(test) else None,
         reference,
-        if_table(test if reference is None else reference, reference_column),
+        reference_column if _is_table(test if reference is None else reference) else None,
         files=files,
+        role="test text",
     )
 
 
 def read_pairs(
     source: Source,
     target: Source,
-    columns: tuple[str | None, str | None],
+    columns: tuple[str | int | None, str | int | None],
     role: str,
     files: FileOptions | None = None,
 ) -> Corpus:
-    """Parallel text, with each line's target as its reference. `role` names lists in messages."""
-    reader = Reader()
-    sources = reader.column(source, f"{role} source", columns[0], "--source-column")
-    targets = reader.column(target, f"{role} target", columns[1], "--target-column")
-    if sources.name == targets.name and sources.equals(targets):
+    """Parallel text, with each line's target as its reference. `role` names the text in messages."""
+    reader = Reader(files)
+    sources = reader.column(source, f"{role} source", _request(columns[0], "--source-column"))
+    targets = reader.column(target, f"{role} target", _request(columns[1], "--target-column"))
+    if sources.place == targets.place and sources.equals(targets):
         raise SithError(
-            f"{sources.name} is given as both source and target. Give a file for each language, or name a "
+            f"{sources.place} is given as both source and target. Give a file for each language, or name a "
             "table's columns with --source-column and --target-column."
         )
     return _aligned(sources.name, {"text": sources, "reference": targets}, {}, None, reader.warnings)
@@ -193,7 +189,7 @@ def _aligned(
     skipped = [(line, "malformed" if malformed[line.number - 1] else "blank") for line in others]
     if not lines:
         raise SithError(
-            f"Each of the first {counted(length, 'line')} of {name} is blank, or has a blank partner. "
+            f"Each of the first {counted(length, 'line')} of {name} or its partner is blank or malformed. "
             f"Check the files{', or raise --limit' if limit else ''}."
         )
     settings: dict[str, Any] = {role: side and side.name for role, side in sides.items()} | columns

@@ -1,170 +1,134 @@
-"""From the bytes of a file to its text, a block at a time."""
+"""From the bytes of a file to its text and its lines, a block at a time."""
 
 import codecs
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
-from io import BufferedReader
-from itertools import chain
+from functools import cached_property
 
-from sith.errors import SithError, first_line
-from sith.spool import Spool
+from sith.corpus.entries import line_too_long
+from sith.corpus.files import InputFile
+from sith.errors import SithError
+from sith.limits import MOST_LINE_BYTES
+from sith.wording import counted, named_lines
 
-_BLOCK = 1 << 20
-
-# UTF-32's mark begins with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_CONTAINERS = {
-    b"PK\x03\x04": "a zip archive or an Office document",
-    b"%PDF-": "a PDF",
-    b"PAR1\x15": "a Parquet table",
-    b"\xfd7zXZ": "compressed with xz",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"BZh91AY": "compressed with bzip2",
-}
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+# Given more code pages than Windows-1252 to choose from, the detector often misreads French as Polish.
+_WITHOUT_ZEROS = ["cp1252", "utf_16"]
+_WITH_ZEROS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
 _CSV_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_SAVE_AS_UTF8 = "Save it as UTF-8 text, for example with `iconv -f ITS_ENCODING -t utf-8`."
 
 
-@dataclass(frozen=True)
-class Text:
-    """A copy of a file, which can be read many times although it came from a pipe."""
-
-    content: Spool
-    encoding: str
-    errors: str = "strict"
-
-    def blocks(self) -> Iterator[str]:
-        return codecs.iterdecode(_blocks_of(self.content), self.encoding, self.errors)
-
-    def opening(self) -> str:
-        """The first block that is not blank."""
-        return next((block for block in self.blocks() if block.strip()), "")
-
-    def _pieces(self, end: str) -> Iterator[str]:
-        rest = ""
-        for block in self.blocks():
-            *whole, rest = (rest + block).split(end)
-            yield from (piece + end for piece in whole)
-        if rest:
-            yield rest
-
-    def _line_end(self) -> str:
-        seen = False
-        for block in self.blocks():
-            written = block.rstrip("\n")
-            if "\n" in written or (seen and written):
-                return "\n"
-            seen = seen or written != block
-        return "\r"
-
-    def lines(self) -> Iterator[str]:
-        """Unlike `str.splitlines`, this breaks only at the file's own line ends."""
-        end = self._line_end()
-        return (piece.rstrip("\r\n") for piece in self._pieces(end) if end == "\n" or piece.strip("\n"))
-
-    def csv_lines(self) -> Iterator[str]:
-        """With their ends, and broken at each kind of them, as the csv module wants."""
-        return (line for piece in self._pieces(self._line_end()) for line in _CSV_LINE.findall(piece))
-
-
-def _blocks_of(content: Spool) -> Iterator[bytes]:
-    return (content[index] for index in range(len(content)))
-
-
-def _unpacked(file: BufferedReader, name: str) -> Iterator[bytes]:
-    if not file.peek(2).startswith(b"\x1f\x8b"):
-        yield from iter(partial(file.read, _BLOCK), b"")
-        return
-    try:
-        yield from iter(partial(gzip.GzipFile(fileobj=file).read, _BLOCK), b"")
-    except (OSError, EOFError, zlib.error) as error:
-        raise SithError(f"{name} is a damaged gzip file ({first_line(error)}). Copy it again.") from None
-
-
-def _declared_encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 in Latin letters shows by a zero in every other byte.
-    half = len(content) // 2
-    for high_byte, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if content[high_byte::2].count(0) > half / 2 and content[1 - high_byte :: 2].count(0) <= half / 20:
-            return encoding
-    return "utf-8"
-
-
-def _is_windows_1252(content: Spool, doubtful: bytes) -> bool:
-    """Whether no other encoding explains the bytes better. Damaged UTF-8 does not count."""
+def _encoding_of(block: bytes) -> str:
+    """The detector sometimes takes UTF-8 for Windows-1252, so it is asked only about other bytes."""
+    text = codecs.utf_8_decode(block, "replace", False)[0]
+    valid_letters = len(text) - len(text.encode("ascii", "ignore")) - text.count("\ufffd")
+    if "\0" not in text and (valid_letters > text.count("\ufffd") or block.startswith(text.encode())):
+        return "utf-8"
     from charset_normalizer import from_bytes
 
-    if any(map(_UTF8_SEQUENCE.search, _blocks_of(content))):
-        return False
-    readings = from_bytes(doubtful)
-    best = readings.best()
-    return best is not None and any(
-        "cp1252" in reading.could_be_from_charset
-        and reading.chaos <= best.chaos + 0.01
-        and reading.coherence >= best.coherence - 0.02
-        for reading in readings
-    )
+    match = from_bytes(block, cp_isolation=_WITH_ZEROS if "\0" in text else _WITHOUT_ZEROS).best()
+    return match.encoding if match else "utf-8"
 
 
-def overlong(name: str, line: int, most: int) -> SithError:
-    return SithError(
-        f"{name}, line {line:,}, is longer than the limit of {most:,} bytes. Put each sentence or paragraph "
-        "on a line of its own."
-    )
+class TextFile:
+    """Each method reads the file from its start, and only as far as its caller goes."""
 
+    def __init__(self, file: InputFile, encoding: str | None) -> None:
+        self.name, self.place, self._file = file.name, file.place, file
+        self._given_encoding, self._encoding = encoding, encoding or "utf-8"
+        self._lines_with_returns: set[int] = set()
 
-def _copied(blocks: Iterator[bytes], name: str, encoding: str, most_line_bytes: int) -> Spool:
-    """It stops at the first sign that this is no text, since the file may have no end."""
-    content, unbroken, line = Spool(), 0, 1
-    for block in blocks:
-        if encoding.startswith("utf-8") and b"\0" in block:
+    def _decoded(self) -> Iterator[str]:
+        decoder = None
+        for block in self._file.blocks():
+            if not decoder and not self._given_encoding and block.isascii() and b"\0" not in block:
+                yield block.decode()  # Plain ASCII says nothing about the encoding of the rest.
+                continue
+            if not decoder:
+                self._encoding = self._given_encoding or _encoding_of(block)
+                decoder = codecs.getincrementaldecoder(self._encoding)()
+            try:
+                yield decoder.decode(block)
+            except UnicodeDecodeError as error:
+                yield error.object[: error.start].decode(self._encoding, "replace")
+                raise
+        if decoder:
+            yield decoder.decode(b"", final=True)
+
+    def chunks(self) -> Iterator[str]:
+        """The text before a fault comes first, so that a run with --limit may never meet the fault."""
+        line = 1
+        try:
+            for index, chunk in enumerate(self._decoded()):
+                text, nul, _ = chunk.partition("\0")
+                yield text if index else text.removeprefix("\ufeff")
+                line += text.count("\n")
+                if nul:
+                    raise SithError(
+                        f"{self.place}, line {line:,}, holds a NUL byte, so the file is binary or in another "
+                        "encoding. Give a text file, or name its encoding with --encoding."
+                    )
+        except UnicodeError:
             raise SithError(
-                f"{name} holds NUL bytes, so it is binary or in an unmarked encoding. {_SAVE_AS_UTF8}"
-            )
-        last_break = max(block.rfind(b"\n"), block.rfind(b"\r"))
-        unbroken = len(block) - last_break - 1 + (unbroken if last_break < 0 else 0)
-        line += block.count(b"\n")
-        if unbroken > most_line_bytes:
-            raise overlong(name, line, most_line_bytes)
-        content.extend([block])
-    return content
+                f"{self.place}, line {line:,}, is not valid {self._encoding.upper()}, so the file is "
+                "damaged, binary or in another encoding. Name its encoding with --encoding, such as cp1252, "
+                "cp1251 or gb18030."
+            ) from None
 
+    @cached_property
+    def opening(self) -> str:
+        """The first chunk that is not blank, from its first line with text."""
+        chunk = next((chunk for chunk in self.chunks() if chunk.strip()), "")
+        return chunk.lstrip("\r\n")
 
-def decode(file: BufferedReader, name: str, warnings: list[str], most_line_bytes: int) -> Text:
-    """The text of a file called `name`. A guess at its encoding is added to `warnings`."""
-    blocks = _unpacked(file, name)
-    first = next(blocks, b"")
-    for start, kind in _CONTAINERS.items():
-        if first.startswith(start):
-            raise SithError(
-                f"{name} is {kind}, not text. Unpack or export it as plain text, CSV or JSON Lines."
+    def first_lines(self, most: int) -> list[str]:
+        """A sample to tell the format by. Its last line may be incomplete."""
+        return re.split(r"\r\n|\r|\n", self.opening, maxsplit=most)[:most]
+
+    def _line_end(self) -> str:
+        """CR ends lines only in a file that has no LF between its lines."""
+        start = ""
+        for chunk in self.chunks():
+            start += chunk
+            if "\n" in start.rstrip("\n") or ("\n" in start and "\r" not in start):
+                return "\n"
+            if len(start) > MOST_LINE_BYTES:
+                break
+        return "\r"
+
+    def _lines_with_ends(self) -> Iterator[str]:
+        end, rest, number = self._line_end(), "", 1
+        for chunk in self.chunks():
+            *whole, rest = (rest + chunk).split(end)
+            if whole and len(whole[0].rstrip("\r")) > MOST_LINE_BYTES:
+                raise line_too_long(self.place, number)
+            yield from (line + end for line in whole)
+            number += len(whole)
+            if len(rest) > MOST_LINE_BYTES + 1:
+                raise line_too_long(self.place, number)
+        if rest.strip("\n"):
+            yield rest
+
+    def lines(self, keep_ends: bool = False) -> Iterator[str]:
+        """Unlike `str.splitlines`, this breaks only at the file's own line ends."""
+        for number, line in enumerate(self._lines_with_ends(), 1):
+            if "\r" in line and "\r" in line.strip():
+                self._lines_with_returns.add(number)
+            yield line if keep_ends else line.rstrip("\r\n")
+
+    def csv_lines(self) -> Iterator[str]:
+        """The lines with their ends, broken at every kind of end, as the csv module needs them."""
+        return (line for piece in self._lines_with_ends() for line in _CSV_LINE.findall(piece))
+
+    def warnings(self) -> Iterator[str]:
+        """About the part that has been read."""
+        if self._encoding == "cp1252" and not self._given_encoding:
+            yield (
+                f"{self.name} is not UTF-8, and was read as Windows-1252. If its accented letters look "
+                "wrong, name its encoding with --encoding."
             )
-    encoding = _declared_encoding(first)
-    text, line = Text(_copied(chain([first], blocks), name, encoding, most_line_bytes), encoding), 1
-    try:
-        for block in text.blocks():
-            line += block.count("\n")
-    except UnicodeDecodeError as error:
-        if encoding == "utf-8" and _is_windows_1252(text.content, error.object):
-            warnings.append(f"{name} is not UTF-8, and was read as Windows-1252. Check its accented letters.")
-            return Text(text.content, "cp1252", "replace")
-        line += error.object[: error.start].decode(error.encoding, errors="replace").count("\n")
-        raise SithError(
-            f"{name}, line {line}, is not valid {encoding.removesuffix('-sig').upper()}, and its encoding "
-            f"cannot be told for sure. {_SAVE_AS_UTF8}"
-        ) from None
-    return text
+        if lines := sorted(self._lines_with_returns):
+            yield (
+                f"{self.name} has a lone carriage return (CR) inside {counted(len(lines), 'line')} "
+                f"({named_lines(lines)}). Its other lines end in LF, so a CR does not end a line. If it "
+                "should, convert the line ends."
+            )

@@ -1,114 +1,157 @@
-"""One source of text, a file or a list, read into clean entries."""
+"""One source of text, a file, a folder of shards or a list, read into clean entries."""
 
-import io
+import logging
 import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
-from sith.corpus.chats import CHAT_FIELD, Chat, as_chat
+from sith.corpus import chats
 from sith.corpus.column import CHAT, MALFORMED, TEXT, Column
-from sith.corpus.encoding import Text, decode
-from sith.corpus.formats import entries_of, format_of
+from sith.corpus.entries import Entry, Malformed
+from sith.corpus.files import InputFile, shard_paths
+from sith.corpus.formats import Reading, read_file
+from sith.corpus.options import ColumnRequest, FileOptions
 from sith.errors import SithError, too_many
-from sith.limits import MOST_JSON_ARRAY_BYTES, MOST_LINE_BYTES
-from sith.wording import named_lines
+from sith.wording import counted, named_lines, printable, shortened
 
 Source = str | os.PathLike[str] | Iterable[Any]
 
-STANDARD_INPUT = "-"
 SAMPLE_NAME = "the bundled sample"
+
+_LOG = logging.getLogger(__name__)
+_CHARACTERS_SHOWN = 70
 
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
-def _clean(entry: str | None) -> str | None:
-    if entry is None:
-        return None
+def _clean(entry: Entry) -> Entry:
+    if isinstance(entry, Malformed):
+        return entry
     try:
         entry.encode()
-    except UnicodeEncodeError:  # Half of a surrogate pair, which JSON can spell and no tokeniser takes.
-        return None
-    return entry if isinstance(entry, Chat) else unicodedata.normalize("NFC", entry.lstrip("\ufeff").strip())
-
-
-def _read(path: str, name: str, warnings: list[str]) -> Text:
-    most = (
-        MOST_JSON_ARRAY_BYTES if format_of(name) == "jsonl" else MOST_LINE_BYTES
-    )  # An array may be one line.
-    if path == STANDARD_INPUT:
-        stream: Any = sys.stdin.buffer
-        return decode(stream if hasattr(stream, "peek") else io.BufferedReader(stream), name, warnings, most)
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return decode(file, name, warnings, most)
-    except IsADirectoryError:
-        raise SithError(f"{path} is a folder. Give one text file in it.") from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or "not a file name"
-        advice = (
-            " Text must come in a file, on standard input (-), or from Python in a list."
-            if " " in path
-            else ""
+    except UnicodeEncodeError:  # JSON can spell it, but no tokenizer takes it.
+        return Malformed("holds half of a Unicode surrogate pair")
+    if isinstance(entry, chats.Chat):
+        return entry
+    text = unicodedata.normalize("NFC", entry.lstrip("\ufeff").strip())
+    if marker := chats.template_marker(text):
+        return Malformed(
+            f"has already been through a chat template, whose {marker} would be spelled out as text. Give "
+            'each chat as "messages" with a role and content, and the model\'s own template is applied'
         )
-        raise SithError(f"Cannot read {path[:200]}: {reason}. Check the path.{advice}") from None
+    return text
 
 
-def _listed_entries(source: Any, name: str) -> Iterator[str]:
+def _listed_entry(item: Any) -> Entry | None:
+    """None for an item that is neither a text nor a chat."""
+    if item is None or type(item).__name__ == "NAType" or (isinstance(item, float) and item != item):
+        return ""
+    if isinstance(item, str):
+        return item
+    row = item if isinstance(item, Mapping) else {"messages": item}
+    column = next((name for name in chats.CHAT_COLUMNS if name in row), chats.PROMPT_AND_COMPLETION)
+    if column not in row and not chats.has_prompt_and_completion(row):
+        return None
+    entry = chats.entry_in(row, column)
+    return None if isinstance(entry, Malformed) and not chats.is_conversation(row.get(column)) else entry
+
+
+def _listed_entries(source: Any, name: str) -> Iterator[Entry]:
     if not isinstance(source, Iterable) or isinstance(source, Mapping | bytes) or hasattr(source, "columns"):
         raise SithError(f"{name} is a {type(source).__name__}. Give a list of sentences, or a file's path.")
-    for number, entry in enumerate(source, 1):
-        missing = (
-            entry is None or type(entry).__name__ == "NAType" or (isinstance(entry, float) and entry != entry)
-        )
-        messages = entry.get(CHAT_FIELD) if isinstance(entry, Mapping) else entry
-        text = "" if missing else entry if isinstance(entry, str) else as_chat(messages)
-        if text is None:
+    for number, item in enumerate(source, 1):
+        entry = _listed_entry(item)
+        if entry is None:
             raise SithError(
-                f"Item {number} of {name} is a {type(entry).__name__}. Give each sentence as a string, or "
+                f"Item {number} of {name} is a {type(item).__name__}. Give each sentence as a string, or "
                 "each chat as a list of messages with a role and content."
             )
-        yield text
+        yield entry
 
 
 class Reader:
-    """Reads the sources of one run. Each file is read once, since a pipe can feed several columns."""
+    """Reads the sources of one run, each up to the run's limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, options: FileOptions | None, limit: int | None = None) -> None:
         self.warnings: list[str] = []
-        self._texts: dict[str, Text] = {}
+        self._options, self._limit = options or FileOptions(), limit
+        self._files: dict[str, InputFile] = {}  # One pipe can feed several columns.
 
-    def column(self, source: Source | None, role: str, column: str | None, option: str) -> Column:
-        """`role` names a list in messages, and `option` is how the user gives `column`."""
+    def _entries(self, paths: list[str], request: ColumnRequest, begun: list[Reading]) -> Iterator[Entry]:
+        """A shard is opened, and added to `begun`, only once its entries are needed."""
+        for path in paths:
+            reading = read_file(self._files.setdefault(path, InputFile(path)), request, self._options)
+            begun.append(reading)
+            request = replace(request, column=request.column or reading.column)
+            yield from reading.entries
+
+    def _check(self, column: Column, request: ColumnRequest) -> None:
+        malformed = (column.are(MALFORMED).nonzero()[0] + 1).tolist()
+        first_fault = f"Line {malformed[0]:,} {column.reason(malformed[0] - 1)}." if malformed else ""
+        if too_many(len(malformed), len(column)):
+            raise SithError(
+                f"{len(malformed):,} of the {counted(len(column), 'row')} of {column.place} cannot be read "
+                f"({named_lines(malformed)}). {first_fault} Fix them, or check {request.option}."
+            )
+        if malformed:
+            self.warnings.append(
+                f"{column.name} has {counted(len(malformed), 'malformed row')}. {first_fault}"
+            )
+        if not column.written_length:
+            place = (
+                column.place if request.column is None else f"the column {request.column!r} of {column.place}"
+            )
+            raise SithError(f"There is no text in {place}. Give one sentence a line.")
+
+    def _show(self, column: Column, role: str, readings: list[Reading], shards: int) -> None:
+        """Say what was taken, so that a wrong column is noticed before the run. It is never stored."""
+        usable = column.are(TEXT, CHAT)
+        if not usable.any():
+            return
+        taken = next((reading for reading in readings if reading.column is not None), readings[0])
+        parts = [
+            taken.column and f"column {taken.column if taken.column.isdecimal() else repr(taken.column)}",
+            taken.sheet and f"sheet {taken.sheet!r}",
+            column.name + (f" ({counted(shards, 'file')})" if shards > 1 else ""),
+        ]
+        first = shortened(column[int(usable.argmax())] or "", _CHARACTERS_SHOWN)
+        news = printable(f'Reading the {role} from {" of ".join(filter(None, parts))}: "{first}"')
+        _LOG.info("%s", news)
+        if self._options.progress:
+            print(f"{news} ...", file=sys.stderr, flush=True)
+
+    def column(
+        self, source: Source | None, role: str, request: ColumnRequest, is_output: bool = False
+    ) -> Column:
+        """`role` names the source in messages. Where it `is_output`, a chat stands for its last answer."""
+        readings: list[Reading] = []
+        paths: list[str] = []
         if source is None:
-            name = SAMPLE_NAME
-            sample = _read(str(files(__package__) / "sample.txt"), name, self.warnings)
-            entries = entries_of(sample, name, column, option)
+            name = place = SAMPLE_NAME
+            sample = InputFile(str(files(__package__) / "sample.txt"))
+            sample.place = name
+            entries = read_file(sample, request, FileOptions()).entries
         elif isinstance(source, str | os.PathLike):
-            path = os.fspath(source)
-            name = "standard input" if path == STANDARD_INPUT else path
-            if path not in self._texts:
-                self._texts[path] = _read(path, name, self.warnings)
-            entries = entries_of(self._texts[path], name, column, option)
-        elif column is not None:
-            raise SithError(f"{option} is for files, but the {role} is a list. Leave it out.")
+            given = InputFile(os.fspath(source))
+            name, place, paths = given.name, given.place, shard_paths(given.path)
+            entries = self._entries(paths, request, readings)
+        elif request.column is not None:
+            raise SithError(f"{request.option} is for files, but the {role} is a list. Leave it out.")
         else:
-            name = f"the {role} list"
+            name = place = f"the {role} list"
             entries = _listed_entries(source, name)
 
-        read = Column(name, map(_clean, entries))
-        malformed = (read.are(MALFORMED).nonzero()[0] + 1).tolist()
-        if too_many(len(malformed), len(read)):
-            raise SithError(
-                f"{len(malformed):,} of the {len(read):,} rows of {name} are malformed or lack the column "
-                f"({named_lines(malformed)}). Mend them, or check {option} and the file's extension."
-            )
-        if not read.are(TEXT, CHAT).any():
-            place = name if column is None else f"the column {column!r} of {name}"
-            raise SithError(f"There is no text in {place}. Give one sentence a line.")
-        return read
+        entries = map(_clean, map(chats.last_answer, entries) if is_output else entries)
+        column = Column(name, place, entries, self._limit)
+        self._check(column, request)
+        self.warnings += (warning for reading in readings for warning in reading.warnings())
+        self.warnings = list(dict.fromkeys(self.warnings))
+        if readings:
+            self._show(column, role, readings, len(paths))
+        return column

@@ -12,6 +12,7 @@ from sith.corpus.misalignment import check_alignment
 from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.errors import SithError
+from sith.quality import is_tokenized
 from sith.wording import counted, named_lines
 
 FEWEST_PAIRS = 50
@@ -61,7 +62,7 @@ def _pairs(name: str, lines: Sequence[Line]) -> Pairs:
 
 def _read(
     sides: Any,
-    columns: tuple[str | None, str | None],
+    columns: tuple[str | int | None, str | int | None],
     role: str,
     warnings: list[str],
     files: FileOptions | None,
@@ -99,7 +100,7 @@ def read_parallel_text(
     train: Sides,
     valid: Sides | None,
     test: Sides | None,
-    columns: tuple[str | None, str | None],
+    columns: tuple[str | int | None, str | int | None],
     files: FileOptions | None = None,
 ) -> ParallelText:
     warnings: list[str] = []
@@ -129,6 +130,12 @@ def read_parallel_text(
             warnings.append(
                 f"{seen:,} of the {counted(len(pairs), f'{role} pair')} are in the training text too, which "
                 "flatters the model."
+            )
+        if pairs and is_tokenized(pairs.targets) != is_tokenized(train_pairs.targets):
+            tokenized, plain = (role, "training") if is_tokenized(pairs.targets) else ("training", role)
+            warnings.append(
+                f'The {tokenized} targets are tokenized (they end in " ." with a space) but the {plain} '
+                "targets are not, which lowers BLEU. Prepare both in the same way."
             )
     if test_pairs and test_pairs.fingerprint() == valid_pairs.fingerprint():
         warnings.append("The test text is the validation text, so its scores favour what was chosen on it.")

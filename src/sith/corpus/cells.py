@@ -1,0 +1,81 @@
+"""From rows of cells, as in CSV, TSV and workbooks, to a table with named columns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from sith.corpus import contents
+from sith.corpus.choosing import matching_columns
+from sith.corpus.entries import Malformed
+from sith.corpus.tables import ROWS_TO_INSPECT, Row, Table, sample_of
+
+_MOST_ROWS_ABOVE_HEADER = 10
+
+Cells = list[str]
+
+
+def _filled(row: Cells) -> Cells:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def _holds_only_names(row: Cells) -> bool:
+    return not any(contents.reads_like_a_sentence(cell) or contents.is_number(cell) for cell in _filled(row))
+
+
+def _header_index(top: list[Cells], wanted: str | None) -> int:
+    """Exports put titles, comments and group names above the header."""
+    first = next((index for index, row in enumerate(top) if _filled(row)), 0)
+
+    def names_the_text(row: Cells) -> bool:
+        if wanted is None or wanted.isdecimal():
+            return any(map(contents.is_text_name, _filled(row)))
+        return bool(matching_columns(_filled(row), wanted))
+
+    if not top or names_the_text(top[first]):
+        return first
+    for index, row in enumerate(top):
+        above = [len(_filled(other)) for other in top[:index]]
+        is_below_titles = len(_filled(row)) > 1 and max(above, default=0) == 1 and above[-1] == 0
+        if _holds_only_names(row) and (names_the_text(row) or is_below_titles):
+            return index
+        if len(_filled(row)) > 1 and not _holds_only_names(row):  # The data have begun.
+            break
+    return first
+
+
+def _unique_names(header: Cells) -> list[str]:
+    names = [cell.strip() for cell in header]
+    repeats = Counter(names)
+    return [
+        name if name and repeats[name] == 1 else f"{name or 'unnamed'} ({number})"
+        for number, name in enumerate(names, 1)
+    ]
+
+
+def table_of_cells(
+    read: Callable[[], Iterator[Cells]], place: str, header: bool, wanted: str | None, ragged: bool = False
+) -> Table:
+    """`read` starts at the first row each time. A `ragged` format leaves out a row's last blanks."""
+    top = list(islice(read(), ROWS_TO_INSPECT))
+    widths = Counter(len(row) for row in top if _filled(row))
+    if header:
+        start = _header_index(top[:_MOST_ROWS_ABOVE_HEADER], wanted) + 1
+        names = top[start - 1] if top else []
+        columns = _unique_names(names + [""] * (max(widths, default=0) - len(names) if ragged else 0))
+    else:
+        width = max(widths, key=None if ragged else lambda size: (widths[size], -size), default=0)
+        start, columns = 0, [str(number) for number in range(1, width + 1)]
+
+    def as_row(cells: Cells) -> Row:
+        if not any(map(str.strip, cells)):
+            return {}
+        if ragged:
+            cells = cells + [""] * (len(columns) - len(cells))
+        elif _filled(cells[len(columns) :]):  # An unquoted delimiter may have split or shifted the text.
+            return Malformed(f"has {len(cells)} cells in a table of {len(columns)}, so it needs quotes")
+        return dict(zip(columns, cells, strict=False))
+
+    def rows(_: str = "") -> Iterator[Row]:
+        return map(as_row, islice(read(), start, None))
+
+    return Table(place, columns, sample_of(rows()), rows, has_header_row=header)
