@@ -1,4 +1,5 @@
 import inspect
+import json
 import os
 import pty
 import signal
@@ -12,6 +13,7 @@ from pathlib import Path
 import pytest
 from support.commands import COMMAND, assert_one_message, run
 from support.models import checkpoint
+from support.parallel import toy_pairs
 from support.tokenizers import SAMPLE
 
 import sith
@@ -79,14 +81,50 @@ def test_without_out_nothing_is_written(here):
         (["three.txt", "--out", "."], ["not a SITH result", "empty.txt"]),
         (["three.txt", "--space", "umap"], ["umap", "tsne, pca, full"]),
         (["three.txt", "--limit", "0"], ["--limit"]),
+        (["three.txt", "--column", "a", "--column=b"], ["--column is given 2 times"]),
+        (["three.txt", "--model", "other"], ["--model is given 2 times"]),
+        (["three.txt", "--encoding", "klingon"], ["--encoding klingon"]),
     ],
 )
 def test_mistakes_get_one_message_before_the_model_loads(here, arguments, words):
     files = {"empty.txt": "", "three.txt": "a\nb\nc\n", "four.txt": "a\nb\nc\nd\n"}
     for name, content in files.items():
         Path(name).write_text(content)
-    assert_one_message(here("analyze", "--model", "./no/such/model", "--out", "run", *arguments), *words)
+    out = [] if "--out" in arguments else ["--out", "run"]
+    assert_one_message(here("analyze", "--model", "./no/such/model", *out, *arguments), *words)
     assert {path.name: path.read_text() for path in Path().iterdir()} == files
+
+
+@pytest.mark.parametrize("command", ["advise", "prune", "train", "grid", "reproduce", "report"])
+def test_every_command_refuses_an_option_that_is_given_twice(here, command):
+    assert_one_message(here(command, "--out", "a", "--out", "b"), "--out is given 2 times")
+
+
+@pytest.mark.parametrize("quiet", [False, True])
+@pytest.mark.parametrize("command", ["analyze", "advise", "prune", "train", "grid"])
+def test_every_command_reads_the_file_options_and_shows_what_it_took(here, no_figures, command, quiet):
+    sources, targets = toy_pairs(70, lengths=(3, 5))
+    sources[0] = "собака runs home ."
+    Path("client").mkdir()
+    rows = (
+        f"{number}\t{pair[0]}\t{pair[1]}\n" for number, pair in enumerate(zip(sources, targets, strict=True))
+    )
+    Path("client/a.tsv").write_text("".join(rows), "cp1251")
+    one = f"--column 2 --limit 14 --model {checkpoint('bert')}"
+    two = "client/a.tsv --source-column 2 --target-column 3 --epochs 1 --encoder-layers 1 --decoder-layers 1"
+    options = {
+        "analyze": f"{one} --space pca --space full",
+        "advise": one,
+        "prune": f"{one} --depth 1 --heal-steps 0",
+        "train": two,
+        "grid": f"{two} --test client/a.tsv client/a.tsv --workers 1",
+    }[command].split() + ["--no-progress"] * quiet
+    done = here(command, "client/a.tsv", "--no-header", "--encoding", "cp1251", "--out", "run", *options)
+    assert done.returncode == 0, done.stderr
+    assert 'from column 2 of a.tsv: "собака runs home ."' in (done.stdout if quiet else done.stderr)
+    manifest = json.loads(Path("run/manifest.json").read_text())
+    assert "собака" not in str(manifest)
+    assert "client" not in str([manifest["settings"], manifest["warnings"]])
 
 
 class EmptyHub(BaseHTTPRequestHandler):

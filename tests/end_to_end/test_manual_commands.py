@@ -19,7 +19,7 @@ COMMANDS = {
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     if (lines := re.findall(r"^sith .*", page.read_text(), re.MULTILINE))
 }
-# A later option replaces an earlier one.
+# These replace the page's own values.
 SMALL = {
     "prune": "--heal-steps 2",
     "train": "--epochs 1",
@@ -63,6 +63,11 @@ def files(models, tmp_path):
     lines = [line[:20] for line in SAMPLE[:14]]
     (tmp_path / "sentences.txt").write_text("\n".join(lines))
     pd.DataFrame(dict(zip(("en", "de"), toy_pairs(4), strict=True))).to_csv(tmp_path / "pairs.csv")
+    (tmp_path / "reviews.tsv").write_text(
+        "".join(f"{number % 2}\t{line}\n" for number, line in enumerate(lines))
+    )
+    (tmp_path / "data").mkdir()
+    pd.DataFrame({"text": lines}).to_parquet(tmp_path / "data" / "train-00000-of-00001.parquet")
     chats = [[{"role": role, "content": line} for role in ("user", "assistant")] for line in lines]
     (tmp_path / "chats.jsonl").write_text("\n".join(json.dumps({"messages": chat}) for chat in chats))
 
@@ -74,5 +79,8 @@ def test_the_commands_of_a_page_run(page, files, here, no_figures):
             assert command == REPRODUCE
         elif command[1] != "[TEXT]":  # a synopsis
             words = ["local" if word == "HEAD:6379" else word for word in command]
-            done = here(*words, *SMALL.get(command[0], "").split())
+            small = SMALL.get(command[0], "").split()
+            for option in set(small[::2]) & set(words):
+                del words[words.index(option) : words.index(option) + 2]
+            done = here(*words, *small)
             assert done.returncode == 0, (command, done.stderr)

@@ -2,9 +2,11 @@
 
 import io
 import sys
-from typing import Annotated
+from collections import Counter
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import sith
 from sith.cli.advise import advise
@@ -19,6 +21,19 @@ from sith.wording import printable
 _INTERRUPTED = 130
 _CARRYING_ON = {"analyze", "prune", "train", "grid", "reproduce"}
 
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option that is given twice would otherwise lose its first value silently."""
+        given: list[Any] = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in Counter(given).items():
+            if count > 1 and not (option.multiple or option.is_flag):
+                raise sith.SithError(
+                    f"{option.opts[0]} is given {count} times, but takes one value. Give it once."
+                )
+        return super().parse_args(ctx, args)
+
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -26,7 +41,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (analyze, report, advise, prune, train, grid, reproduce):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -21,6 +21,9 @@ def advise(
         str | None, option("FILE", "Text", "Measure the loss on these, not on the model's own output.")
     ] = None,
     reference_column: options.ReferenceColumn = None,
+    header: options.Header = True,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     limit: options.Limit = None,
     model: options.Model = DEFAULT_MODEL,
     revision: options.Revision = None,
@@ -36,7 +39,8 @@ def advise(
 ) -> None:
     """Rank a model's layers, and say which it can do without."""
     arguments = dict(locals())
-    advice = sith.advise(**arguments)
+    with options.inputs_named(progress):
+        advice = sith.advise(**arguments)
 
     from sith.rendering.advice_terminal import print_advice
 

@@ -11,7 +11,8 @@ from sith.cli.options import flag, option, where_saved
 from sith.models.options import DEFAULT_MODEL
 
 _TEXT = (
-    "Plain lines, CSV, TSV or JSON Lines, gzipped or not; - is standard input. By default, a bundled sample."
+    "Plain lines, CSV, TSV, JSON, Parquet or .xlsx, compressed or not, or a folder of shards; - is standard "
+    "input. By default, a bundled sample."
 )
 
 
@@ -29,8 +30,11 @@ def analyze(
         str | None, option("FILE", "Text", "Lead the model through these outputs, not its own.")
     ] = None,
     force_output_column: Annotated[
-        str | None, option("NAME", "Text", "Their column, in that file or else in TEXT.")
+        str | None, option("NAME|NUMBER", "Text", "Their column, in that file or else in TEXT.")
     ] = None,
+    header: options.Header = True,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     limit: options.Limit = None,
     model: options.Model = DEFAULT_MODEL,
     revision: options.Revision = None,
@@ -83,7 +87,8 @@ def analyze(
 ) -> None:
     """Measure what stacking, and each layer, does to the hulls of your sentences."""
     arguments = dict(locals())  # The function has the same names, so it gets every option.
-    result = sith.analyze(**arguments)
+    with options.inputs_named(progress):
+        result = sith.analyze(**arguments)
 
     from sith.rendering.terminal import print_result
 

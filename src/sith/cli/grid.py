@@ -18,6 +18,9 @@ def grid(
     valid: options.Valid = None,
     source_column: options.SourceColumn = None,
     target_column: options.TargetColumn = None,
+    header: options.Header = True,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     encoder_layers: Annotated[str, option("RANGE", "Grid", "Such as 3, 1-6 or 1,2,4.")] = "1-6",
     decoder_layers: Annotated[str, option("RANGE", "Grid", "Likewise.")] = "1-6",
     seeds: options.Seeds = 1,
@@ -34,7 +37,8 @@ def grid(
 ) -> None:
     """Train every depth, and name the smallest that is as good as the best."""
     arguments = dict(locals())
-    result = sith.grid(**arguments)
+    with options.inputs_named(progress):
+        result = sith.grid(**arguments)
 
     from sith.rendering.grid_terminal import print_grid
 

@@ -1,5 +1,9 @@
 """Options that mean the same in every command that has them."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,12 +24,40 @@ def where_saved(out: str, what: str) -> str:
     return f"\n{what} are in {printable(out)}\nOpen {printable(str(Path(out) / 'report.html'))} in a browser."
 
 
+@contextmanager
+def inputs_named(progress: bool) -> Iterator[None]:
+    """Progress says which column was read. Without progress, that is printed before the results instead."""
+    logger, collector = logging.getLogger("sith.corpus"), BufferingHandler(capacity=1000)
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(collector)
+    try:
+        yield
+    finally:
+        logger.removeHandler(collector)
+        logger.setLevel(level)
+    if not progress:
+        for record in collector.buffer:
+            print(record.getMessage())
+
+
 Text = Annotated[
     str, typer.Argument(metavar="TEXT", help="Text like the model will get, read as by analyze.")
 ]
-Column = Annotated[str | None, option("NAME", "Text", "The column or JSON field that holds the text.")]
+Column = Annotated[str | None, option("NAME|NUMBER", "Text", "The column or JSON field that holds the text.")]
 Reference = Annotated[str | None, option("FILE", "Text", "Reference translations, for BLEU and chrF.")]
-ReferenceColumn = Annotated[str | None, option("NAME", "Text", "Their column, in that file or else in TEXT.")]
+ReferenceColumn = Annotated[
+    str | None, option("NAME|NUMBER", "Text", "Their column, in that file or else in TEXT.")
+]
+Header = Annotated[
+    bool, flag("--header/--no-header", "Text", "Whether the first row of a table names its columns.")
+]
+Encoding = Annotated[
+    str | None, option("NAME", "Text", "Such as cp1251. By default, UTF-8, UTF-16, UTF-32 or Windows-1252.")
+]
+Sheet = Annotated[
+    str | None, option("NAME|NUMBER", "Text", "The sheet of a workbook. By default, the one with the text.")
+]
 Limit = Annotated[int | None, option("N", "Text", "Read only the first N lines.")]
 
 Model = Annotated[str, option("NAME", "Model", "A Hugging Face name, or a folder.")]
@@ -58,8 +90,10 @@ Valid = Annotated[
     tuple[str, str] | None,
     option("SOURCE TARGET", "Text", "Text to choose on. By default, 5% is held out, up to 1,000 sentences."),
 ]
-SourceColumn = Annotated[str | None, option("NAME", "Text", "In tables, the sources' column or JSON field.")]
-TargetColumn = Annotated[str | None, option("NAME", "Text", "Likewise, the translations'.")]
+SourceColumn = Annotated[
+    str | None, option("NAME|NUMBER", "Text", "In tables, the sources' column or JSON field.")
+]
+TargetColumn = Annotated[str | None, option("NAME|NUMBER", "Text", "Likewise, the translations'.")]
 
 Preset = Annotated[str, option("NAME", "Training", "small (minutes), long (an hour) or paper (width 512).")]
 Epochs = Annotated[int | None, option("N", "Training", "Passes over the text. By default, the preset's.")]

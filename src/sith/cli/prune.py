@@ -33,6 +33,9 @@ def prune(
     column: options.Column = None,
     reference: Annotated[str | None, option("FILE", "Text", "The outputs that TEXT should get.")] = None,
     reference_column: options.ReferenceColumn = None,
+    header: options.Header = True,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     limit: options.Limit = None,
     test: Annotated[
         str | None, option("FILE", "Text", "Text to judge on. By default, lines held out of TEXT.")
@@ -52,7 +55,8 @@ def prune(
 ) -> None:
     """Remove layers, heal the model on your text, and save it."""
     arguments = dict(locals())
-    pruning = sith.prune(**arguments)
+    with options.inputs_named(progress):
+        pruning = sith.prune(**arguments)
 
     from sith.rendering.console import plain_console, print_list, print_signatures
 

@@ -21,6 +21,9 @@ def train(
     ] = None,
     source_column: options.SourceColumn = None,
     target_column: options.TargetColumn = None,
+    header: options.Header = True,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     preset: options.Preset = DEFAULT_PRESET,
     encoder_layers: Annotated[int | None, option("N", "Training", "By default, the preset's.")] = None,
     decoder_layers: Annotated[int | None, option("N", "Training", "Likewise.")] = None,
@@ -33,7 +36,8 @@ def train(
 ) -> None:
     """Train the paper's Transformer on your parallel text."""
     arguments = dict(locals())
-    training = sith.train(**arguments)
+    with options.inputs_named(progress):
+        training = sith.train(**arguments)
 
     from sith.rendering.console import plain_console, print_list
 
