@@ -1,6 +1,8 @@
+import copy
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from support.models import arguments
@@ -62,3 +64,50 @@ def test_a_chat_that_the_template_refuses_is_skipped_and_many_are_an_error():
 def test_a_model_without_a_template_refuses_chats():
     with pytest.raises(sith.SithError, match="no chat template"):
         sith.capture([CHAT], **arguments("gpt2"))
+
+
+TOOLS = [{"type": "function", "function": {"name": "forecast"}}]
+CALL = {"type": "function", "function": {"name": "forecast", "arguments": {"town": "Leeds"}}}
+CHAT_WITH_A_CALL = [
+    {"role": "user", "content": "Will it rain?"},
+    {"role": "assistant", "content": None, "reasoning_content": "I must ask.", "tool_calls": [CALL]},
+    {"role": "tool", "content": "dry"},
+    {"role": "assistant", "content": "No."},
+]
+TOOL_TEMPLATE = (
+    "{% if tools %}<|im_start|>system\n{{ tools[0].function | tojson }}<|im_end|>\n{% endif %}"
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n"
+    "{% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}"
+    "{% if message.content is none %}{% for call in message.tool_calls %}"
+    "<|endoftext|>{{ call.function | tojson }}{% endfor %}"
+    "{% else %}{{ message.content }}{% endif %}<|im_end|>\n{% endfor %}"
+)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", ["chats.jsonl", "chats.parquet"])
+def test_tools_calls_and_reasoning_reach_the_template(tmp_path, name):
+    given, table = arguments("llama"), pd.DataFrame([{"tools": TOOLS, "messages": CHAT_WITH_A_CALL}])
+    given["tokenizer"] = copy.deepcopy(given["tokenizer"])
+    given["tokenizer"].chat_template = TOOL_TEMPLATE
+    table.to_json(tmp_path / "chats.jsonl", orient="records", lines=True)
+    table.to_parquet(tmp_path / "chats.parquet")
+    states = sith.capture(tmp_path / name, **given)[0]
+    inputs = given["tokenizer"].apply_chat_template(
+        CHAT_WITH_A_CALL, tools=TOOLS, return_tensors="pt", return_dict=True
+    )
+    hidden = given["model"](**inputs, output_hidden_states=True).hidden_states
+    np.testing.assert_allclose(states.decoder[:-1], torch.cat(hidden[:-1]), atol=2e-4)
+    call = json.dumps(CALL["function"], separators=(",", ":"))
+    assert content_of(states) == f"Willitrain?Imustask.{call}dryNo."
+
+
+@pytest.mark.parametrize("content", ["message.content", "'' + message.content"])
+def test_a_template_that_cannot_take_null_content_gets_an_empty_one(content):
+    given = arguments("llama")
+    given["tokenizer"] = copy.deepcopy(given["tokenizer"])
+    given["tokenizer"].chat_template = (
+        "{% for message in messages %}<|im_start|>{{ " + content + " }}{% endfor %}"
+    )
+    tokens = sith.capture([CHAT_WITH_A_CALL], **given)[0].decoder_tokens
+    assert "".join(tokens).replace("Ġ", "").split("<|im_start|>") == ["", "Willitrain?", "", "dry", "No."]

@@ -16,6 +16,7 @@ from sith.analysis.provenance import UNMEASURED, Provenance
 from sith.analysis.sentence import token_cap
 from sith.analysis.settings import Settings
 from sith.analysis.verdicts import derived_tables
+from sith.corpus.references import SHIFTS, check_references
 from sith.geometry.lanes import PLANES
 from sith.geometry.tsne import perplexity_for
 from sith.statistics import MOST_TO_RESAMPLE, RESAMPLES
@@ -23,6 +24,7 @@ from sith.tables import LazyTables
 from sith.views import levels_of, pairs_of
 
 _PACKAGES = ("sith-hull", "torch", "transformers", "numpy", "numba", "openTSNE", "sacrebleu")
+_MOST_REFERENCES_CHECKED = 500
 
 
 def versions() -> dict[str, str]:
@@ -41,6 +43,18 @@ def _quality(ledger: Ledger) -> dict[str, Any] | None:
     from sith.quality import score_in_parts  # Most runs need no sacreBLEU.
 
     return score_in_parts(parts())
+
+
+def _reference_warnings(ledger: Ledger, provenance: Provenance) -> list[str]:
+    """Judged on an even sample of the measured lines, each beside the references around it."""
+    if not ledger.has_references:
+        return []
+    sample = ledger.lines[:: len(ledger.lines) // _MOST_REFERENCES_CHECKED + 1]
+    nearby = np.unique(np.add.outer(sample, [0, *SHIFTS]))
+    rows = pd.concat(ledger.entries(nearby)).dropna(subset="reference").set_index("line")
+    outputs = rows.loc[rows.index.isin(sample), "output"]
+    name = provenance.settings.get("reference") or "the references"
+    return check_references(outputs.to_dict(), rows["reference"].to_dict(), name)
 
 
 def _perplexities(ledger: Ledger, settings: Settings) -> list[float] | None:
@@ -90,4 +104,5 @@ def assemble(ledger: Ledger, provenance: Provenance, settings: Settings) -> tupl
     }
     manifest["findings"] = [finding.text for finding in findings(manifest, tables)]
     manifest["warnings"] = list(dict.fromkeys(cautions(ledger, provenance, settings, undefined)))
+    manifest["warnings"] += _reference_warnings(ledger, provenance)
     return manifest, tables

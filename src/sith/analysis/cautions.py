@@ -1,4 +1,4 @@
-"""Warnings: what was skipped, cut, capped or undefined, and what may mislead."""
+"""Warnings: what was skipped, truncated, capped or undefined, and what may mislead."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -21,8 +21,11 @@ _BY_STATUS = (
     (["malformed"], "Skipped {count} that could not be read ({lines})."),
     (["not_finite"], "Skipped {count} whose states hold NaN or infinity ({lines})."),
     (["too_large"], "Skipped {count} too large for memory, or for t-SNE ({lines})."),
-    (["source_cut", "both_cut"], "Cut {count} to the model's greatest length ({lines})."),
-    (["output_cut", "both_cut"], "The output of {count} reached its cap on length, and was cut ({lines})."),
+    (["source_cut", "both_cut"], "Truncated {count} to the model's maximum length ({lines})."),
+    (
+        ["output_cut", "both_cut"],
+        "The output of {count} reached its length limit, and was truncated ({lines}).",
+    ),
 )
 
 
@@ -87,7 +90,7 @@ def cautions(
         share = unknown / ledger.tokens["content_tokens"]
         yield (
             f"{share:.{1 if share >= 0.001 else 3}%} of the text's tokens ({unknown:,} of "
-            f"{ledger.tokens['content_tokens']:,}) are unknown to the tokeniser, so the model does not see "
+            f"{ledger.tokens['content_tokens']:,}) are unknown to the tokenizer, so the model does not see "
             "what they say. Use the script of its training text, and lower case if that had no capitals."
         )
     if repeats := len(ledger.lines) - ledger.distinct_texts:

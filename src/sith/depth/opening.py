@@ -1,9 +1,10 @@
 """Loading a model, head and all, and turning samples of text into its requests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from sith.corpus.aligning import Corpus, Line
+from sith.corpus.references import SHIFTS, check_references
 from sith.errors import SithError
 from sith.models.loading import load_model, quietly
 from sith.models.options import ModelOptions
@@ -14,6 +15,7 @@ from sith.models.subject import Subject
 from sith.wording import counted, named_lines
 
 _UNKNOWN_SHARE_TO_WARN = 0.01
+_LINES_TO_CHECK_REFERENCES = 24
 _MOST_TOKENS = 2048  # of one text, whose logits must all fit in memory at once
 
 
@@ -26,6 +28,8 @@ class Opened:
         self.parent = Subject(preparation.runner, options.batch_size)
         self.settings, self.fingerprints = preparation.description(), preparation.fingerprints()
         self.warnings = corpus.warnings + preparation.warnings
+        self._noted: dict[tuple[int, str], tuple[list[int], str]] = {}
+        self._checked: set[int] = set()
         if corpus.skipped:
             self.warnings.append(
                 f"Skipped {counted(len(corpus.skipped), 'blank or malformed line')} of {corpus.name}."
@@ -49,34 +53,69 @@ class Opened:
         corpus.check_refusals(refusals, len(lines), self.loaded.name)
         return preparation, requests
 
+    def _is_truncated(self, request: Request) -> bool:
+        if request.source.cut or request.forced is None:
+            return request.source.cut
+        runner = self.parent.runner
+        before = runner.start if len(runner.stacks) == 2 else request.source
+        return len(before) + len(request.forced) > runner.stacks["decoder"].positions
+
+    def _note(self, corpus: Corpus, template: str, lines: Iterable[Line]) -> None:
+        """Keep one warning that counts such lines in all the samples that have been read so far."""
+        numbers, warning = self._noted.get((id(corpus), template), ([], None))
+        if numbers := sorted({*numbers, *(line.number for line in lines)}):
+            count = f"{counted(len(numbers), 'line')} of {corpus.name} ({named_lines(numbers)})"
+            self.warnings = [other for other in self.warnings if other != warning] + [template.format(count)]
+            self._noted[id(corpus), template] = numbers, self.warnings[-1]
+
+    def _reference_warnings(self, corpus: Corpus, requests: dict[Line, Request]) -> list[str]:
+        """A translator's own outputs for a few lines show whether the references belong to them."""
+        if len(self.parent.depths) != 2 or corpus.lines[0].reference is None or id(corpus) in self._checked:
+            return []
+        self._checked.add(id(corpus))
+        lines = list(requests)[:_LINES_TO_CHECK_REFERENCES]
+        written = self.parent.translations([requests[line] for line in lines])
+        outputs = {
+            line.number: self.parent.runner.codec.text(output.ids)
+            for line, output in zip(lines, written, strict=True)
+        }
+        last = corpus.lines[-1].number
+        nearby = (number + shift for number in outputs for shift in (0, *SHIFTS))
+        references = {number: corpus.line(number).reference or "" for number in nearby if 1 <= number <= last}
+        return check_references(outputs, references, corpus.settings["reference"])
+
     def requests(self, corpus: Corpus, lines: Sequence[Line]) -> dict[Line, Request]:
         """Without the lines that give the model nothing to be judged on."""
         preparation, requests = self._prepare(corpus, lines)
-        found = {line: requests.get(line.number) for line in lines}
+        found = {line: requests[line.number] for line in lines if line.number in requests}
         usable = {
             line: request
             for line, request in found.items()
-            if request and any((request.forced or request.source).content)
+            if any((request.forced or request.source).content)
         }
+        truncated = {line for line, request in found.items() if self._is_truncated(request)}
+        limit = f"{min(stack.positions for stack in preparation.stacks.values()):,} tokens"
         if not usable:
-            raise SithError(
-                f"The sample of {corpus.name} holds nothing to judge the model on. A chat needs an "
-                "assistant's turn."
+            remedy = (
+                f"The answers of {counted(len(truncated), 'chat')} are truncated away at the limit of "
+                f"{limit}. Give shorter chats."
+                if truncated
+                else "A chat needs an assistant's turn."
             )
+            raise SithError(f"The sample of {corpus.name} holds nothing to judge the model on. {remedy}")
+        self._note(corpus, f"Truncated {{}} at the limit of {limit}.", truncated)
+        self._note(
+            corpus,
+            "Left out {}, since the answer lies wholly past the length limit.",
+            truncated - usable.keys(),
+        )
+        self._note(
+            corpus,
+            "Left out {}, as unreadable or as chats without an answer.",
+            set(lines) - usable.keys() - truncated,
+        )
+        news = self._reference_warnings(corpus, usable)
         ids = [index for request in usable.values() for index in request.source.ids]
-        notes = {
-            "were left out, as unreadable or as chats without an answer": [
-                line for line in lines if line not in usable
-            ],
-            f"were cut, at the model's positions or at {_MOST_TOKENS:,} tokens": [
-                line for line, request in usable.items() if request.source.cut
-            ],
-        }
-        news = [
-            f"Some lines of {corpus.name} {note} ({named_lines(sorted(line.number for line in lines))})."
-            for note, lines in notes.items()
-            if lines
-        ]
         if sum(index == preparation.codec.unknown for index in ids) > _UNKNOWN_SHARE_TO_WARN * len(ids):
             news.append(f"Over 1% of the tokens of {corpus.name} are unknown to the model.")
         self.warnings = list(dict.fromkeys(self.warnings + news))

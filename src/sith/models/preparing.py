@@ -112,7 +112,8 @@ class Preparation:
                 " " * (len(self.stacks) == 1 and not isinstance(line.text, Chat)) + (line.forced_output or "")
                 for line in lines
             ]
-            forced = dict(zip((line.number for line in lines), self.codec.targets(texts), strict=True))
+            targets = self.codec.targets(texts, self.stacks["decoder"].positions)
+            forced = dict(zip((line.number for line in lines), targets, strict=True))
         joint = not getattr(self.loaded.tokenizer, "separate_vocabs", False)
         for number, tokens in [*sources.items(), *(forced.items() if joint else [])]:
             if max(tokens.ids, default=0) >= vocabulary:

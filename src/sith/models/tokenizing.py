@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from sith.errors import SithError
 from sith.models.tasks import Task
+
+_CHARACTERS_FOR_A_TOKEN = 12  # a first guess, and more than almost any text needs
+_SPARE_TOKENS = 256  # Cutting a text changes the few tokens beside the cut, so those must not be used.
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,15 @@ def scaffolding(ids: Any) -> Tokens:
     return Tokens(list(ids), [False] * len(ids))
 
 
+def enough_characters(text: str, tokens: int, count: Callable[[str], int], from_end: bool = False) -> int:
+    """How much of a text surely holds more than `tokens` tokens, so that the rest need not be tokenized."""
+    wanted = tokens + _SPARE_TOKENS
+    size = _CHARACTERS_FOR_A_TOKEN * wanted
+    while size < len(text) and count(text[-size:] if from_end else text[:size]) < wanted:
+        size *= 4
+    return min(size, len(text))
+
+
 class Codec:
     """A tokeniser set up for one task."""
 
@@ -68,6 +81,14 @@ class Codec:
     def _plain(self, texts: list[str], argument: str = "text") -> list[list[int]]:
         options = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
         return self.tokenizer(**{argument: texts}, **options)["input_ids"]
+
+    def _starts(self, texts: list[str], tokens: int, argument: str = "text") -> list[list[int]]:
+        """The ids of each text. Of a very long one, only its start, which has more than `tokens` ids."""
+
+        def count(text: str) -> int:
+            return len(self._plain([text], argument)[0])
+
+        return self._plain([text[: enough_characters(text, tokens, count)] for text in texts], argument)
 
     def _frame(self) -> tuple[Tokens, Tokens]:
         """The special tokens that the tokeniser puts before and after a text."""
@@ -102,7 +123,7 @@ class Codec:
             )
         encoded = []
         # Prefix and text are tokenised as one string, as the model saw them in training.
-        for ids in self._plain([self._prefix + text for text in texts]):
+        for ids in self._starts([self._prefix + text for text in texts], room):
             differing = (
                 place
                 for place, pair in enumerate(zip(ids, self._prefix_ids, strict=False))
@@ -113,8 +134,9 @@ class Codec:
             encoded.append(self._head + body.within(room) + tail)
         return encoded
 
-    def targets(self, texts: list[str]) -> list[Tokens]:
-        return [self.as_text(ids) for ids in self._plain(texts, "text_target")]
+    def targets(self, texts: list[str], positions: int) -> list[Tokens]:
+        """Outputs. One that passes the model's `positions` still does, and its user truncates it."""
+        return [self.as_text(ids) for ids in self._starts(texts, positions, "text_target")]
 
     def generated(self, ids: list[int], cut: bool) -> Tokens:
         return Tokens(ids, [index not in self.special for index in ids], cut)

@@ -25,6 +25,14 @@ _MOST_SOURCE_TOKENS_PER_BATCH_TOKEN = 4
 _TEXTS_ENCODED_AT_ONCE = 10_000
 
 
+def truncation_warnings(pairs: Pairs, codec: Codec) -> list[str]:
+    """Pairs that are scored cannot be skipped, so a source that is too long is truncated."""
+    sources = codec.sources(pairs.sources, POSITIONS)
+    lines = [line for line, source in zip(pairs.lines, sources, strict=True) if source.cut]
+    count = f"{counted(len(lines), 'source')} of {pairs.name} ({named_lines(lines)})"
+    return [f"Truncated {count} to {POSITIONS} tokens for scoring."] if lines else []
+
+
 class EncodedPairs:
     """Token ids, without the pairs that are longer than the model's positions."""
 

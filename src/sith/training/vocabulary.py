@@ -7,6 +7,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 from transformers import PreTrainedTokenizerFast
 
 POSITIONS = 512
+_MOST_CHARACTERS = 64 * POSITIONS  # A longer text cannot fit in the positions, so training skips it.
 
 _SPECIAL = {"pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>", "bos_token": "<s>"}
 # Otherwise "dog", "dog." and "dog," would each take a place in the vocabulary.
@@ -15,6 +16,7 @@ _ATTACHED_PUNCTUATION = "(?<!▁)[.,!?:。，、！？]"
 
 def learn_tokenizer(texts: Sequence[str], size: int) -> Any:
     """It keeps case and punctuation, so decoding gives the text back, with single spaces."""
+    texts = [text for text in texts if len(text) <= _MOST_CHARACTERS]
     pieces = Tokenizer(models.BPE(unk_token=_SPECIAL["unk_token"]))
     pieces.normalizer = normalizers.Sequence(
         [normalizers.NFC(), normalizers.Replace(Regex(r"\s+"), " "), normalizers.Strip()]
