@@ -46,6 +46,7 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
     from sith.models.marian import at_depth
     from sith.models.translating import translate
     from sith.training.clock import hardware_name
+    from sith.training.lessons import truncation_warnings
     from sith.training.translator import open_translator
 
     valid, test, beams = job.text.valid, job.text.test, job.plan.preset.beams
@@ -78,7 +79,9 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
         "dtype": manifest["dtype"],
     }
     signatures = {name: value for name, value in quality.items() if name.endswith("signature")}
-    return Scores(row, counts, signatures | {name: manifest[name] for name in ("versions", "warnings")})
+    truncated = truncation_warnings(valid, translator.codec) + truncation_warnings(test, translator.codec)
+    notes = {"versions": manifest["versions"], "warnings": manifest["warnings"] + truncated}
+    return Scores(row, counts, signatures | notes)
 
 
 def run_job(job: Job) -> Scores | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source
+from sith.corpus.references import shift_warnings
 from sith.files import write_atomically
 from sith.folders import Folder, as_path, write_manifest
 from sith.quality import bleu_tokenizer, score_translations
@@ -45,13 +46,16 @@ class Training:
         return bulleted(f"SITH training in {self.folder}", self.findings, self.warnings)
 
 
-def _test(folder: Path, test: Pairs, plan: Plan) -> dict[str, Any]:
+def _test(folder: Path, test: Pairs, plan: Plan, warnings: list[str]) -> dict[str, Any]:
     from sith.models.translating import translate
+    from sith.training.lessons import truncation_warnings
     from sith.training.translator import open_translator
 
     translator = open_translator(folder, plan.device)
     outputs = translate(translator.network, translator.codec, test.sources, plan.preset.beams)
     by_line = dict(zip(test.lines, outputs, strict=True))
+    warnings += truncation_warnings(test, translator.codec)
+    warnings += shift_warnings(by_line, dict(zip(test.lines, test.targets, strict=True)), "the test targets")
     lines = (by_line.get(line, "") + "\n" for line in range(1, max(by_line) + 1))
     write_atomically(folder / TRANSLATIONS, "".join(lines).encode())
     # The model writes as its training text does, so the references alone say how to split words.
@@ -115,6 +119,6 @@ def train(
         train_translator(folder, manifest, text, plan, progress)
         if text.test:
             announce("Translating the test text", progress)
-            manifest["quality"] = _test(folder, text.test, plan)
+            manifest["quality"] = _test(folder, text.test, plan, text.warnings)
             write_manifest(folder, manifest)
     return Training(folder, manifest, text.warnings + manifest["warnings"])
