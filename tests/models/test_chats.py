@@ -78,7 +78,7 @@ TOOL_TEMPLATE = (
     "{% if tools %}<|im_start|>system\n{{ tools[0].function | tojson }}<|im_end|>\n{% endif %}"
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
     "{% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}"
-    "{% if message.content is none %}{% for call in message.tool_calls %}"
+    "{% if message.tool_calls %}{% for call in message.tool_calls %}"
     "<|endoftext|>{{ call.function | tojson }}{% endfor %}"
     "{% else %}{{ message.content }}{% endif %}<|im_end|>\n{% endfor %}"
 )

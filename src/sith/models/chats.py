@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -58,17 +57,14 @@ def _render(tokenizer: Any, messages: list[Message], tools: list[Any] | None, aw
 
 
 def _as_the_template_takes(messages: list[Message], render: Render) -> list[Message]:
-    """A tool call has null content. Some templates look for that, and others fail on it or print it."""
+    """A call to a tool has no content, which some templates fail on. Those get an empty one."""
     filled = [message | {"content": message.get("content") or ""} for message in messages]
     if filled == messages:
         return messages
     try:
-        with_nulls = render(messages)
+        render(messages)
     except Exception:  # A template is a program, and may fail in any way.
         return filled
-    with suppress(Exception):
-        if with_nulls.count("None") > render(filled).count("None"):
-            return filled
     return messages
 
 
