@@ -109,7 +109,7 @@ def test_every_command_reads_the_file_options_and_shows_what_it_took(here, no_fi
     rows = (
         f"{number}\t{pair[0]}\t{pair[1]}\n" for number, pair in enumerate(zip(sources, targets, strict=True))
     )
-    Path("client/a.tsv").write_text("".join(rows), "cp1251")
+    Path("client/a.tsv").write_text("".join(rows), "cp1251", "replace")
     one = f"--column 2 --limit 14 --model {checkpoint('bert')}"
     two = "client/a.tsv --source-column 2 --target-column 3 --epochs 1 --encoder-layers 1 --decoder-layers 1"
     options = {

@@ -79,7 +79,7 @@ TOOL_TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
     "{% if message.reasoning_content %}<think>{{ message.reasoning_content }}</think>{% endif %}"
     "{% if message.tool_calls %}{% for call in message.tool_calls %}"
-    "<|endoftext|>{{ call.function | tojson }}{% endfor %}"
+    "<|im_start|>{{ call.function | tojson }}{% endfor %}"
     "{% else %}{{ message.content }}{% endif %}<|im_end|>\n{% endfor %}"
 )
 
@@ -87,7 +87,8 @@ TOOL_TEMPLATE = (
 @torch.no_grad()
 @pytest.mark.parametrize("name", ["chats.jsonl", "chats.parquet"])
 def test_tools_calls_and_reasoning_reach_the_template(tmp_path, name):
-    given, table = arguments("llama"), pd.DataFrame([{"tools": TOOLS, "messages": CHAT_WITH_A_CALL}])
+    given = arguments("llama", max_position_embeddings=256)
+    table = pd.DataFrame([{"tools": TOOLS, "messages": CHAT_WITH_A_CALL}])
     given["tokenizer"] = copy.deepcopy(given["tokenizer"])
     given["tokenizer"].chat_template = TOOL_TEMPLATE
     table.to_json(tmp_path / "chats.jsonl", orient="records", lines=True)

@@ -21,10 +21,10 @@ _BY_STATUS = (
     (["malformed"], "Skipped {count} that could not be read ({lines})."),
     (["not_finite"], "Skipped {count} whose states hold NaN or infinity ({lines})."),
     (["too_large"], "Skipped {count} too large for memory, or for t-SNE ({lines})."),
-    (["source_cut", "both_cut"], "Truncated {count} to the model's maximum length ({lines})."),
+    (["source_cut", "both_cut"], "Truncated {count} to the model's greatest length ({lines})."),
     (
         ["output_cut", "both_cut"],
-        "The output of {count} reached its length limit, and was truncated ({lines}).",
+        "The output of {count} reached its cap on length, and was truncated ({lines}).",
     ),
 )
 
