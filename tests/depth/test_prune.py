@@ -227,5 +227,6 @@ def test_healing_that_cannot_fit_is_refused_before_the_search(tmp_path, monkeypa
 def test_mistakes_get_one_message_before_any_work(here, tmp_path, options, words):
     (tmp_path / "text").write_text("\n".join(SAMPLE), "utf-8")
     options = [checkpoint("t5") if option == "PARENT" else option for option in options]
-    assert_one_message(here("prune", "text", "--model", checkpoint("t5"), "--out", "out", *options), *words)
+    out = [] if "--out" in options else ["--out", "out"]
+    assert_one_message(here("prune", "text", "--model", checkpoint("t5"), *out, *options), *words)
     assert not (tmp_path / "out").exists()

@@ -28,7 +28,8 @@ def training(folder):
 
 def grid(folder):
     texts = ["--valid", *written(folder, "valid", VALID), "--test", *written(folder, "test", TEST)]
-    return ["grid", *training(folder)[1:], *texts, "--epochs", 2, "--seeds", 2, "--workers", 1]
+    depth = ["--encoder-layers", 1, "--decoder-layers", 1]
+    return ["grid", *training(folder)[1:3], *texts, *depth, "--epochs", 2, "--seeds", 2, "--workers", 1]
 
 
 def pruning(folder):

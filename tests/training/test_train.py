@@ -176,5 +176,6 @@ def test_a_folder_in_use_is_refused(tmp_path):
 )
 def test_mistakes_get_one_message_and_leave_nothing(here, tmp_path, arguments, words):
     files = {*written(tmp_path, "train", TRAIN), *written(tmp_path, "few", toy_pairs(20))}
-    assert_one_message(here("train", "--out", "out", *arguments), *words)
+    out = [] if "--out" in arguments else ["--out", "out"]
+    assert_one_message(here("train", *out, *arguments), *words)
     assert set(tmp_path.iterdir()) == files
