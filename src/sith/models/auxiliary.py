@@ -28,7 +28,7 @@ _TRAINING_STATE = (
 )
 _NOT_COPIED = f"{_WEIGHTS} {_EXPORTS} {_TRAINING_STATE} .* */.*".split()
 _REWRITTEN = (_CARD, "config.json", MANIFEST, "report.html")
-_RESULTS_OF_SITH = ("test-output.txt", "resume.safetensors", "figures/*", "trials/*", "*.sith.*")
+_RESULTS_OF_SITH = ("test-output.txt", "resume.safetensors", "figures/*", "trials/*", "*.sith.*", "*.old*.*")
 _TOKENIZER_SETTINGS = ("tokenizer*.json", "special_tokens_map.json", "added_tokens.json", "*chat_template*")
 _VOCABULARIES = ("tokenizer.model*", "*.spm", "s*piece*.model", "*vocab*", "merges.txt", "tekken.json")
 _CARD_KEYS = ("license", "license_name", "license_link", "language", "library_name", "pipeline_tag")

@@ -47,6 +47,7 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
     from sith.models.marian import at_depth
     from sith.models.translating import translate
     from sith.training.clock import hardware_name
+    from sith.training.lessons import truncation_warnings
     from sith.training.translator import open_translator
 
     valid, test, beams = job.text.valid, job.text.test, job.plan.preset.beams
@@ -79,7 +80,8 @@ def _score(job: Job, depth: Depth, manifest: dict[str, Any]) -> Scores:
         "dtype": manifest["dtype"],
     }
     signatures = {name: value for name, value in quality.items() if name.endswith("signature")}
-    notes = shareable({name: manifest[name] for name in ("versions", "warnings")})
+    truncated = truncation_warnings(valid, translator.codec) + truncation_warnings(test, translator.codec)
+    notes = shareable({"versions": manifest["versions"], "warnings": manifest["warnings"] + truncated})
     return Scores(row, counts, signatures | notes)
 
 
