@@ -73,6 +73,11 @@ def _check_references(job: Job, kind: str) -> None:
             )
 
 
+def _save_card(surgeon: "Surgeon", manifest: dict[str, Any]) -> None:
+    card = outcome.model_card(manifest, surgeon.writer.auxiliary.card_tags)
+    write_file(surgeon.folder / outcome.CARD, card.encode(), IfChanged.SAVE_BESIDE)
+
+
 def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]) -> None:
     job, parent, corpus = surgeon.job, surgeon.parent, surgeon.job.test or surgeon.job.corpus
     announce("Judging the saved model", surgeon.progress)
@@ -106,8 +111,7 @@ def _conclude(surgeon: "Surgeon", manifest: dict[str, Any], removed: list[Layer]
         warnings=[*outcome.warnings(manifest), *surgeon.opened.warnings],
     )
     manifest.update(shareable(manifest))
-    card = outcome.model_card(manifest, surgeon.writer.auxiliary.card_tags)
-    write_file(surgeon.folder / outcome.CARD, card.encode(), IfChanged.SAVE_BESIDE)
+    _save_card(surgeon, manifest)
     write_manifest(surgeon.folder, manifest)
 
 
@@ -137,7 +141,7 @@ def _prune(job: Job, parts: Parts, options: ModelOptions, folder: Path, progress
             adopt_if_equal(folder / outcome.CARD, outcome.UNFINISHED_CARD.encode())
             _conclude(surgeon, manifest, surgeon.operate(manifest))
         elif not os.path.lexists(folder / outcome.CARD):
-            write_file(folder / outcome.CARD, outcome.model_card(manifest).encode(), IfChanged.SAVE_BESIDE)
+            _save_card(surgeon, manifest)
         _save_report(folder, manifest)
     removed = sorted((Layer(*layer) for layer in manifest["removed"]), key=opened.parent.layers.index)
     return Pruning(

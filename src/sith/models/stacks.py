@@ -99,7 +99,7 @@ class Stack:
         turns, inputs = cycle(range(self.depth)), []
 
         def before(layer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            states = [_input_states(args, kwargs).clone()]
+            states: list[Any] = [_input_states(args, kwargs).clone()]
             if name := self.habits.second_state:
                 states.append(inspect.signature(layer.forward).bind(*args, **kwargs).arguments.get(name))
             inputs.append(states if next(turns) in indices else None)
