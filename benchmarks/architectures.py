@@ -48,7 +48,7 @@ def attempt(step, folder):
         step()
     except sith.SithError as error:
         # A cut that fails the check after saving does no harm, but it should have been refused at once.
-        outcome = FAULT if "not the parent" in str(error) else REFUSED
+        outcome = FAULT if "does not match" in str(error) else REFUSED
         return {"outcome": outcome, "message": str(error).replace(f"{folder}/", "")}
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]

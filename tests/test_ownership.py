@@ -111,7 +111,7 @@ def test_only_own_unedited_files_are_deleted(tmp_path):
     theirs = {"edited": b"usr", "sub/mine.txt": b"usr", "sub/theirs/own": b"own"}
     made(tmp_path, theirs)
     with pytest.warns(sith.KeptFileWarning, match=r"edited and sub/mine\.txt"):
-        remove_own(tmp_path, but=["manifest.json"])
+        remove_own(tmp_path, keep=["manifest.json"])
     assert visible(tmp_path) == theirs | {"manifest.json": b"own"}
     assert sorted(path.name for path in (tmp_path / "sub").iterdir()) == ["mine.txt", "theirs"]
 

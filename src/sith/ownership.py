@@ -215,10 +215,10 @@ def write_file(path: Path, content: bytes | Path, if_changed: IfChanged = IfChan
         return put_in_place(draft, if_changed)
 
 
-def remove_own(path: Path, but: Collection[str] = ()) -> None:
-    """Delete a file, or the files below a folder, as far as SITH wrote them and they are unchanged.
+def remove_own(path: Path, keep: Collection[str] = ()) -> None:
+    """Delete a file, or the files below a folder, if SITH wrote them and they are unchanged.
 
-    `but` has names in the folder that stay. Folders that end up empty go too, except a result folder itself.
+    Entries named in `keep` stay. Folders that end up empty go too, except a result folder itself.
     """
     is_folder = path.is_dir() and not path.is_symlink()
     with record_for(path, is_folder) as record:
@@ -235,7 +235,7 @@ def remove_own(path: Path, but: Collection[str] = ()) -> None:
             is_hidden_and_unknown = entry.name.startswith(".") and not (
                 entry.is_dir() or record.latest(entry)
             )
-            if entry.name not in but and not is_hidden_and_unknown and _has_recorded(record, entry):
+            if entry.name not in keep and not is_hidden_and_unknown and _has_recorded(record, entry):
                 remove_own(entry)
         if _absolute(path) != record.folder:
             with suppress(OSError):

@@ -1,5 +1,6 @@
 """Names for files and models that say nothing about the machine, for everything that people share."""
 
+import json
 import os
 import re
 import shlex
@@ -21,6 +22,16 @@ _FOLDERS_IN_A_SENTENCE = re.compile(
     rf"(?<![^{_BEFORE_A_PATH}])(?:{_ROOT}(?:{_FOLDER})+|(?:~[\w.-]*|\.\.?)/)(?=[^\s/\\])"
 )
 _PATH_KEY = re.compile(r"(?:^|_)(?:path|dir|file|folder|name|model|checkpoint|tokenizer)s?$")
+_ABSOLUTE_PATH = re.compile(rf"{_ROOT}[^/\\\n]+[/\\]")
+# Labels such as /Arts/Music look like paths, so where no key says that it is one, only these roots count.
+_USUAL_ROOT = (
+    r"(?:~|[A-Za-z]:|/(?:home|Users|root|mnt|media|data|scratch|work\w*|tmp|var|opt|srv|content))[/\\]"
+)
+_PATH_IN_SETTINGS = re.compile(rf"""(?<![^\s'"=,\[]){_USUAL_ROOT}(?:[^\s/\\,'"]*[/\\])*(?=[^\s/\\,'"])""")
+_HOME_FOLDER = re.compile(rb"/(home|Users)/\w|[A-Z]:\\+Users\\")
+_SETTINGS_AND_RESULTS = (".yaml", ".yml", ".toml", ".ini", ".cfg", ".csv")
+_VOCABULARY = re.compile(r"vocab|merges|^tokenizer\.|^tekken\.")  # A token may look like a path.
+_MOST_SETTINGS_BYTES = 5 << 20
 _IP_ADDRESS = re.compile(r"\b\d{1,3}(?:\.\d{1,3}){3}\b")
 
 
@@ -91,17 +102,48 @@ def shareable(manifest: Mapping[str, Any]) -> dict[str, Any]:
     return shared
 
 
+def _is_path(key: str, value: Any) -> bool:
+    if not isinstance(value, str) or "\n" in value:
+        return False
+    return bool(re.match(_USUAL_ROOT, value) or (_PATH_KEY.search(key) and _ABSOLUTE_PATH.match(value)))
+
+
 def shareable_config(config: Any, key: str = "") -> Any:
-    """Return the content of a model's JSON file without the paths that transformers and its trainer store."""
+    """Return the content of a model's JSON file with a name in place of each absolute path."""
     if isinstance(config, dict):
-        # A tokeniser finds its files beside its config, and a name left here could be read in their place.
+        # A tokenizer finds its files beside its config, and a name left here could be read in their place.
         return {
             name: shareable_config(value, name)
             for name, value in config.items()
-            if not (name.endswith("_file") and isinstance(value, str) and _SEPARATOR.search(value))
+            if not (name.endswith("_file") and _is_path(name, value))
         }
     if isinstance(config, list):
         return [shareable_config(value, key) for value in config]
-    if isinstance(config, str) and _PATH_KEY.search(key):
-        return model_name(config) if key.endswith("name_or_path") or re.match(_ROOT, config) else config
+    if _is_path(key, config) or (isinstance(config, str) and key.endswith("name_or_path")):
+        return model_name(config)
     return config
+
+
+def shareable_content(file: Path) -> bytes | Path:
+    """Return a model's file itself, or new content if it holds settings with paths of the machine."""
+    if file.stat().st_size > _MOST_SETTINGS_BYTES or _VOCABULARY.search(file.name):
+        return file
+    try:
+        if file.suffix == ".json":
+            config = json.loads(file.read_bytes())
+            shared = shareable_config(config)
+            return file if shared == config else json.dumps(shared, indent=2).encode() + b"\n"
+        if file.suffix in _SETTINGS_AND_RESULTS:
+            text = file.read_bytes().decode()
+            return _PATH_IN_SETTINGS.sub("", text).encode()
+    except (ValueError, RecursionError):
+        pass
+    return file
+
+
+def names_a_home_folder(file: Path) -> bool:
+    """Whether a file that `shareable_content` does not rewrite, such as a script, has a user's path."""
+    if file.stat().st_size > _MOST_SETTINGS_BYTES or _VOCABULARY.search(file.name):
+        return False
+    content = shareable_content(file)
+    return bool(_HOME_FOLDER.search(content if isinstance(content, bytes) else content.read_bytes()))

@@ -8,6 +8,7 @@ from support.reading import ANSWERS, QUESTIONS, json_lines, texts
 
 from sith import SithError
 from sith.corpus.aligning import read_corpus
+from sith.depth.samples import shuffled
 
 CHATS = [
     [{"role": "user", "content": question}, {"role": "assistant", "content": answer}]
@@ -84,8 +85,8 @@ def test_sharegpt_keeps_its_system_prompt_tools_and_calls():
     [
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "images and speech are not"),
         ({"conversations": [{"from": "narrator", "value": "Once."}]}, "a turn from 'narrator'"),
-        ({"text": "<|im_start|>user\nHi<|im_end|>\n"}, r"through a chat template, whose <\|im_start\|>"),
-        ({"text": "<s>[INST] Hi [/INST] Hello</s>"}, r"through a chat template, whose \[INST\]"),
+        ({"text": "<|im_start|>user\nHi<|im_end|>\n"}, r"through a chat template, so <\|im_start\|>"),
+        ({"text": "<s>[INST] Hi [/INST] Hello</s>"}, r"through a chat template, so \[INST\]"),
         (
             {"text": "<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\nHi"},
             "through a chat template",
@@ -101,3 +102,15 @@ def test_chats_that_cannot_be_read_are_refused_with_the_cause(file, row, cause):
 def test_a_marker_in_an_ordinary_sentence_is_text():
     lines = ["A turn ends in <|im_end|> here.", "<|im_start|> opens a turn.", "<|user|> is a marker too."]
     assert texts(lines) == lines
+
+
+def test_chats_that_differ_only_in_tools_or_reasoning_are_different_texts():
+    question, answer = {"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}
+    rows = [
+        {"messages": [question, answer]},
+        {"messages": [question, answer], "tools": [{"name": "search"}]},
+        {"messages": [question, answer | {"reasoning_content": "Greet."}]},
+        {"messages": [question, answer | {"reasoning_content": "Be brief."}]},
+    ]
+    assert len({read_corpus([row]).fingerprints["text"] for row in rows}) == len(rows)
+    assert len(shuffled(read_corpus(rows * 2).lines, 100, seed=0)) == len(rows)

@@ -251,3 +251,46 @@ def test_two_references_on_a_line_are_not_scored_as_one(file):
         read_corpus(QUESTIONS, reference=references)
     corpus = read_corpus(QUESTIONS, reference=references, reference_column=1, files=FileOptions(header=False))
     assert [line.reference for line in corpus.lines] == ANSWERS
+
+
+@pytest.mark.parametrize("column", [None, 1])
+@pytest.mark.parametrize("row", ["Great content", "review", "Too much text"])
+def test_a_row_of_data_that_looks_like_a_columns_name_is_not_taken_for_the_header(file, row, column):
+    rows = [*ANSWERS, row, *QUESTIONS]
+    assert texts(file(pd.DataFrame({"feedback": rows}).to_csv(index=False), "a.csv"), column=column) == rows
+    table = pd.DataFrame({"mood": "good", "feedback": [row, *ANSWERS]})
+    assert texts(file(table.to_csv(index=False), "b.csv"), column=column and 2) == [row, *ANSWERS]
+
+
+def test_a_column_that_only_numbers_or_names_the_texts_is_not_taken(table, file):
+    words = {"Sentence #": ["Sentence: 1", "Sentence: 1", "Sentence: 2"], "Word": ["Dogs", "run", "Yes"]}
+    documents = [{"document": f"Annual report number {n}", "tokens": ANSWERS[n].split()} for n in range(3)]
+    for path in (table(**words), file(json_lines(documents), "b.jsonl")):
+        with pytest.raises(SithError, match="not clear which column"):
+            read_corpus(path)
+
+
+def test_a_pattern_leaves_out_a_readme(file):
+    folder = file("\n".join(ANSWERS), "part-1.txt").parent
+    file("About this data set.", "README.md")
+    assert texts(f"{folder}/*") == ANSWERS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column", "words"),
+    [
+        (
+            "a.txt",
+            "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12\n",
+            None,
+            "Git LFS pointer",
+        ),
+        ("a.txt", "".join(f"__label__pos {text}\n" for text in ANSWERS), None, "fastText"),
+        ("a.arrow", "\0\1\0\0", None, "to_parquet"),
+        ("a.csv", "text\n" + "<p>It opens at nine.</p>\n" * 3, None, "'text' holds markup"),
+        ("a.jsonl", '{"tokens": ["Dogs", "run"]}\n' * 3, "tokens", "Join each list into one text"),
+    ],
+)
+def test_other_forms_of_data_sets_are_refused_with_their_cause(file, name, content, column, words):
+    with pytest.raises(SithError, match=words):
+        texts(file(content, name), column=column)

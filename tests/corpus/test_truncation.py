@@ -68,8 +68,8 @@ def test_advise_counts_chats_whose_answer_passes_the_limit():
     chats = [chat("Why?", LONG[:3000]), chat(LONG[:3000], "Yes."), *(chat(line, line) for line in SHORT)]
     warnings = " ".join(sith.advise(chats, **arguments("llama")).warnings)
     assert "Truncated 2 lines of the text list (lines 1 and 2) at the limit of" in warnings
-    assert "Left out 1 line of the text list (line 2), since the answer lies wholly past" in warnings
-    with pytest.raises(sith.SithError, match="answers of 1 chat are truncated away"):
+    assert "Left out 1 line of the text list (line 2), because the answer starts after" in warnings
+    with pytest.raises(sith.SithError, match="answers of 1 chat start after the limit"):
         sith.advise(chats[1:2], **arguments("llama"))
 
 

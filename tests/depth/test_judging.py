@@ -49,7 +49,7 @@ def test_a_classifier_is_judged_by_the_share_of_labels_that_it_keeps(family, tmp
     pruning, before, after = pruned(model, tokenizer, tmp_path)
     agreement = np.mean(before.argmax(1) == after.argmax(1))
     assert figure(pruning, "agreement") == pytest.approx(agreement) and agreement < 0.9
-    assert "not its accuracy" in repr(pruning) and "of the parent's labels" in repr(pruning)
+    assert "not accuracy" in repr(pruning) and "of the parent's labels" in repr(pruning)
 
 
 def test_a_limit_is_not_met_when_the_states_stay_close_but_the_labels_flip(tmp_path):
@@ -102,7 +102,7 @@ def test_test_lines_with_no_token_to_predict_are_refused_before_any_work(here, t
         "out",
         "--no-progress",
     )
-    assert_one_message(done, "nothing to judge a smaller model on in test.txt")
+    assert_one_message(done, "Cannot evaluate a pruned model on test.txt")
     assert not (tmp_path / "out").exists()
 
 
@@ -111,3 +111,20 @@ def test_references_that_share_nothing_with_the_translations_are_refused(tmp_pat
     with pytest.raises(sith.SithError, match="share no character with the references"):
         sith.prune(TEXT, test=TEST[:3], test_reference=["犬", "猫", "鳥"], **given, **options)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_limit_is_refused_for_a_head_that_cannot_be_judged(tmp_path):
+    options = arguments("xlm-roberta") | {"heal_steps": 0}
+    with pytest.raises(sith.SithError, match="QuestionAnswering, and SITH cannot judge its head"):
+        sith.prune(TEXT, max_quality_loss="2%", out=tmp_path, **options)
+    assert any(
+        "was not judged" in text for text in sith.prune(TEXT, depth=2, out=tmp_path, **options).warnings
+    )
+
+
+def test_agreement_with_a_parent_that_gives_one_label_meets_no_limit(tmp_path):
+    model, tokenizer = classifier("bert", "AutoModelForSequenceClassification")
+    model.classifier.bias.data[0] += 100
+    assert any("the same label" in warning for warning in pruned(model, tokenizer, tmp_path)[0].warnings)
+    with pytest.raises(sith.SithError, match="the same label to all of"):
+        pruned(model, tokenizer, tmp_path / "limited", max_quality_loss="2%")

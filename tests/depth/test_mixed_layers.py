@@ -73,8 +73,8 @@ def test_a_saved_cut_is_the_parent_with_those_layers_skipped(family, head, chang
     [
         ("diffllama", "causal", "1", "lambda_init", "decoder:6"),
         ("modernbert", "masked", "1", "attn_norm", "encoder:2"),
-        ("jamba", "causal", "3", "decoder layer", None),
-        ("gemma4_text", "causal", "3", "layer 5 reuses the attention keys of layer 3", "decoder:3-5"),
+        ("jamba", "causal", "3", "feed_forward", "decoder:2-3"),
+        ("gemma4_text", "causal", "3", "layer 5 reuses the attention keys of layer 3", "decoder:2"),
         ("pegasus_x", "seq2seq", "encoder:1", "stagger", "encoder:1-2"),
     ],
 )
@@ -86,7 +86,7 @@ def test_an_impossible_cut_is_refused_at_once_with_one_that_is_possible(
         prune(folder, out, remove=remove)
     assert not out.exists() and "quanti" not in str(refusal.value)
     suggested = re.search(r"--remove ([\w:,-]+)", str(refusal.value))[1]
-    assert suggested == (nearest or suggested)
+    assert suggested == nearest
     oracles.check_cut(folder, out, prune(folder, out, remove=suggested).removed)
 
 
@@ -118,7 +118,7 @@ def test_the_advice_is_a_possible_cut_and_names_the_layers_that_cannot_go(tmp_pa
     advice = sith.advise(LINES, model=parent("diffllama"), verify=True, progress=False)
     assert advice.layers["removable"].tolist() == [False] * 5 + [True]
     assert advice.layers["damage"].notna().all()
-    assert any("any one of layers 1-5" in finding for finding in advice.findings)
+    assert any("only one of layers 1-5" in finding for finding in advice.findings)
     assert prune(parent("diffllama"), tmp_path, depth=advice.depth).manifest["complete"]
 
 
@@ -135,7 +135,9 @@ def test_layers_that_can_only_go_together_compete_on_their_loss_per_layer():
         return 1 + sum(damage[layer.number - 1] for layer in removed)
 
     cuts = list(
-        search(layers, {"decoder": 3}, lambda removed: [0] * (8 - len(removed)), loss, obstacle=only_pairs)
+        search(
+            layers, {"decoder": 3}, lambda removed: [0] * (8 - len(removed)), loss, why_impossible=only_pairs
+        )
     )
     assert [[layer.number for layer in cut.layers] for cut in cuts] == [[3, 4], [8]]
     nearest = nearest_cuts([layers[2]], layers, only_pairs)
@@ -149,6 +151,16 @@ def test_a_period_agrees_with_the_layer_types_or_is_gone(remove, period, tmp_pat
     periods = {value for key, value in config.items() if key.endswith("sliding_window_pattern")}
     assert periods == ({period} if period else set())
     assert [kind == "full_attention" for kind in config["layer_types"]].count(True) == 2
+
+
+def test_a_stored_model_with_a_layer_of_the_wrong_kind_is_not_reported_as_the_cut(tmp_path):
+    """The first release left the list of dense layers as it was."""
+    folder = parent("qwen3_moe")
+    prune(folder, tmp_path, remove="1")
+    wrong = transformers.Qwen3MoeConfig(**config_of(tmp_path) | {"mlp_only_layers": [0]})
+    transformers.Qwen3MoeForCausalLM(wrong).save_pretrained(tmp_path)
+    with pytest.raises(sith.SithError, match=r"layer 1 is of another kind\. Do not use it"):
+        prune(folder, tmp_path, remove="1")
 
 
 class ScaledByPosition(transformers.LlamaForCausalLM):
@@ -175,9 +187,20 @@ class ScaledOnlyWithCache(ScaledByPosition):
 def test_a_cut_that_differs_from_the_parent_is_an_error_and_leaves_no_model(kind, how, goal, tmp_path):
     given = arguments("llama")
     model = kind(given["model"].config)
-    with pytest.raises(sith.SithError, match=f"not the parent with those layers skipped.* {how} the cache"):
+    with pytest.raises(
+        sith.SithError, match=f"does not match .* with those layers skipped.* {how} the cache"
+    ):
         prune(model, tmp_path / "out", tokenizer=given["tokenizer"], **goal)
     assert not [*tmp_path.rglob("*.safetensors"), *tmp_path.rglob("config.json")]
+
+
+def test_no_advice_is_given_from_cuts_that_differ_from_the_parent():
+    given = arguments("llama")
+    model = ScaledByPosition(given["model"].config)
+    model.model.layers[0].mlp.down_proj.weight.data *= 0  # So the first layer changes least, and is advised.
+    model.model.layers[0].self_attn.o_proj.weight.data *= 0.01
+    with pytest.raises(sith.SithError, match=r"does not match .* no advice"):
+        sith.advise(LINES, **given | {"model": model})
 
 
 def test_a_mismatch_in_a_later_trial_takes_the_earlier_trials_model_away(tmp_path, monkeypatch):
@@ -189,6 +212,6 @@ def test_a_mismatch_in_a_later_trial_takes_the_earlier_trials_model_away(tmp_pat
             child.model.norm.weight = torch.nn.Parameter(child.model.norm.weight * 1.1)
 
     monkeypatch.setattr(cutting.Cutter, "_fill", fill_wrongly_when_shallow)
-    with pytest.raises(sith.SithError, match="not the parent with those layers skipped"):
+    with pytest.raises(sith.SithError, match=r"does not match .* with those layers skipped"):
         prune(parent("llama"), tmp_path, max_quality_loss="900%")
     assert not [*tmp_path.rglob("*.safetensors"), *tmp_path.rglob("config.json")]

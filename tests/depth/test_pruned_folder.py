@@ -219,3 +219,94 @@ def test_healing_works_where_the_caller_has_turned_gradients_off(mode, tmp_path)
         pruning = prune(given["model"], tmp_path, tokenizer=given["tokenizer"], heal_steps=3)
         assert not torch.is_grad_enabled()
     assert pruning.manifest["healing"]["best_epoch"] == 1
+
+
+def test_copied_settings_lose_their_paths_and_nothing_else(tmp_path):
+    parent, home = save(tmp_path / "parent", *tiny("llama")), "/home/ana/acme"
+    harmless = {"labels_file": "assets/labels.txt", "command": "/start", "url": "https://example.org/a/b"}
+    (parent / "args.json").write_text(json.dumps(harmless | {"data": [f"{home}/train.jsonl"]}))
+    (parent / "run.yaml").write_text(f"data: {home}/train.jsonl\nratio: 1/2\nurl: https://example.org/a/b\n")
+    (parent / "train.sh").write_text(f"cd {home}\n")
+    pruning = prune(parent, tmp_path / "child")
+    assert json.loads((pruning.folder / "args.json").read_text()) == harmless | {"data": ["train.jsonl"]}
+    assert (
+        pruning.folder / "run.yaml"
+    ).read_text() == "data: train.jsonl\nratio: 1/2\nurl: https://example.org/a/b\n"
+    assert any(warning.endswith("hold paths: train.sh.") for warning in pruning.warnings)
+
+
+def test_linked_folders_are_copied_and_the_run_names_what_it_leaves_out(tmp_path, capsys):
+    network, tokenizer = tiny("llama")
+    parent = save(tmp_path / "parent", network, tokenizer)
+    (tmp_path / "pooling").mkdir()
+    (tmp_path / "pooling" / "config.json").write_text("{}")
+    (parent / "1_Pooling").symlink_to(tmp_path / "pooling")
+    (parent / "loop").symlink_to(parent)
+    (parent / "manifest.json").write_text('{"owner": "team"}')
+    torch.save(network.state_dict(), parent / "best.pt")
+    child = prune(parent, tmp_path / "child", progress=True).folder
+    assert (child / "1_Pooling" / "config.json").read_text() == "{}"
+    assert (child / "parent-manifest.json").read_text() == '{"owner": "team"}'
+    assert "Leaving out: best.pt." in capsys.readouterr().err and not (child / "best.pt").exists()
+
+
+def test_a_dequantised_parent_is_saved_in_its_own_unquantised_dtype(tmp_path):
+    network, tokenizer = tiny("llama")
+    network.config.quantization_config = {"quant_method": "fp8", "weight_block_size": [16, 16]}
+    parent = save(tmp_path / "parent", network.bfloat16(), tokenizer)
+
+    def quantise(tensors):
+        for name in [name for name in tensors if name.endswith("proj.weight")]:
+            tensors[f"{name}_scale_inv"] = torch.ones([size // 16 for size in tensors[name].shape])
+            tensors[name] = tensors[name].to(torch.float8_e4m3fn)
+        return tensors
+
+    change_weights(parent, quantise)
+    pruning = prune(parent, tmp_path / "child")
+    assert {tensor.dtype for tensor in weights(pruning.folder).values()} == {torch.bfloat16}
+    assert any("The parent is quantised" in warning for warning in pruning.warnings)
+
+
+def test_a_finished_folder_without_its_weights_is_not_reported_as_a_model(tmp_path):
+    parent = save(tmp_path / "parent", *tiny("llama"))
+    (prune(parent, tmp_path / "child").folder / "model.safetensors").unlink()
+    with pytest.raises(sith.SithError, match="its weights are gone"):
+        prune(parent, tmp_path / "child")
+
+
+@pytest.mark.real_model
+def test_a_hub_model_brings_its_pooling_files_licence_and_commit(tmp_path):
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    with pytest.raises(sith.SithError, match="has no branch, tag or commit 'no-such-tag'"):
+        prune(name, tmp_path, revision="no-such-tag")
+    commit = hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json")).commit_hash
+    assert prune(name, tmp_path, revision=commit).manifest["settings"]["revision"] == commit
+    assert json.loads((tmp_path / "1_Pooling" / "config.json").read_text())["pooling_mode_mean_tokens"]
+    card = hub.ModelCard.load(tmp_path / "README.md").data
+    assert (card.license, card.base_model) == ("apache-2.0", name)
+
+
+@pytest.mark.parametrize(
+    ("family", "remove", "stored", "changed"),
+    [
+        ("llama", "1", {"rope_theta": 500.0, "torch_dtype": "float32"}, {"num_hidden_layers": 2}),
+        (
+            "t5",
+            "encoder:1",
+            {"n_positions": 128},
+            {"num_layers": 1, "num_decoder_layers": 2, "decoder_layers": 2},
+        ),
+    ],
+)
+def test_the_config_is_the_parents_own_file_with_only_the_depth_changed(
+    family, remove, stored, changed, tmp_path
+):
+    """These files are as transformers 4 wrote them, which must run the child as it runs the parent."""
+    parent = save(tmp_path / "parent", *tiny(family, **({"num_decoder_layers": 2} if family == "t5" else {})))
+    config = json.loads((parent / "config.json").read_text()) | stored
+    config = {
+        key: config[key] for key in config if key not in ("rope_parameters", "dtype", "num_decoder_layers")
+    }
+    (parent / "config.json").write_text(json.dumps(config))
+    prune(parent, tmp_path / "child", remove=remove)
+    assert json.loads((tmp_path / "child" / "config.json").read_text()) == config | changed

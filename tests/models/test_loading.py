@@ -112,18 +112,16 @@ def test_remote_code_runs_only_when_trusted(folder, tmp_path, monkeypatch):
 
 
 def test_a_model_without_a_stack_of_token_states_is_refused_by_name(tmp_path):
-    config = transformers.ViTConfig(
-        hidden_size=16, num_hidden_layers=2, num_attention_heads=2, intermediate_size=16, image_size=32
-    )
-    with pytest.raises(sith.SithError, match=r"a vit model.*sith\.States"):
-        capture(save(tmp_path, transformers.ViTModel(config), tiny("bert")[1]))
+    config = transformers.XLMConfig(vocab_size=32, emb_dim=16, n_layers=2, n_heads=2)
+    with pytest.raises(sith.SithError, match=r"a xlm model.*sith\.States"):
+        capture(save(tmp_path, transformers.XLMModel(config), tiny("bert")[1]))
 
 
 @pytest.mark.parametrize(
     ("model", "message"),
     [
         (torch.nn.Linear(2, 2), "sith.States"),
-        ("./no/such/folder", "neither a folder nor a Hub name"),
+        ("no/such/folder", "neither a folder nor a Hub name"),
         (__file__, "is a file"),
     ],
 )

@@ -12,15 +12,17 @@ import transformers
 from filelock import FileLock
 from safetensors.torch import load_file
 from support.commands import COMMAND, assert_one_message
+from support.models import save
 from support.parallel import TEST, TINY, TRAIN, VALID, toy_pairs, trained, written
 
 import sith
+from sith.models.translating import translate
 from sith.training.checkpoint import Checkpoint, write_with_tokenizer
 from sith.training.lessons import TranslationLessons
 from sith.training.loop import fit
 from sith.training.plan import make_plan
 from sith.training.text import read_parallel_text
-from sith.training.translator import learner_for, untrained_translator
+from sith.training.translator import learner_for, open_translator, untrained_translator
 
 ONE_LAYER = ["--encoder-layers", "1", "--decoder-layers", "1"]
 
@@ -48,13 +50,20 @@ def test_it_learns_and_plain_transformers_gets_the_same_translations_and_score()
 
 
 @pytest.mark.parametrize("beams", [1, 2])
-def test_a_weak_model_trained_without_gradients_has_the_score_of_plain_generate(beams, tmp_path):
-    """After a few steps it repeats itself, so its outputs end only at the length limit."""
-    test = TEST[0][:2], TEST[1][:2]
+def test_a_model_that_never_ends_its_output_is_scored_on_what_plain_generate_writes(beams, tmp_path):
+    translator = open_translator(trained().folder, None)
+    network, tokenizer = translator.network, translator.codec.tokenizer
+    network.final_logits_bias[0, tokenizer.eos_token_id] = -1e4
+    outputs = translate(network, translator.codec, TEST[0][:1], beams)
+    expected = plain_outputs(save(tmp_path, network, tokenizer), TEST[0][:1], num_beams=beams)
+    assert outputs == expected and len(outputs[0]) > 500
+
+
+def test_it_trains_where_the_caller_has_turned_gradients_off(tmp_path):
     with torch.no_grad():
-        sith.train(*toy_pairs(80), test=test, out=tmp_path, **TINY | {"epochs": 1, "beams": beams})
-    outputs = (tmp_path / "test-output.txt").read_text("utf-8").splitlines()
-    assert outputs == plain_outputs(tmp_path, test[0]) and max(map(len, outputs)) > 500
+        training = sith.train(*toy_pairs(80), out=tmp_path, **TINY | {"epochs": 2})
+    first, second = training.manifest["history"]
+    assert second["loss"] < first["loss"]
 
 
 def test_analyze_reads_the_checkpoint_and_agrees_on_its_score():

@@ -22,21 +22,31 @@ def _holds_only_names(row: Cells) -> bool:
     return not any(contents.reads_like_a_sentence(cell) or contents.is_number(cell) for cell in _filled(row))
 
 
+def _is_header_below_titles(top: list[Cells], index: int) -> bool:
+    """Whether this row is a header that the user did not name. If in doubt, it is kept as data."""
+    row, above = _filled(top[index]), [_filled(other) for other in top[:index]]
+    has_text_name = any(contents.is_text_name(cell) and contents.word_count(cell) == 1 for cell in row)
+    is_set_apart = not above[-1] or above[-1][0].startswith("#")
+    if len(row) == 1:
+        return has_text_name and is_set_apart
+    if max(map(len, above)) < len(row):
+        has_rows_as_wide = any(len(_filled(other)) >= len(row) for other in top[index + 1 :])
+        return has_rows_as_wide and (has_text_name or not above[-1])
+    return has_text_name and all(
+        contents.is_text_name(cell) or contents.is_metadata_name(cell) for cell in row
+    )
+
+
 def _header_index(top: list[Cells], wanted: str | None) -> int:
     """Exports put titles, comments and group names above the header."""
     first = next((index for index, row in enumerate(top) if _filled(row)), 0)
-
-    def names_the_text(row: Cells) -> bool:
-        if wanted is None or wanted.isdecimal():
-            return any(map(contents.is_text_name, _filled(row)))
-        return bool(matching_columns(_filled(row), wanted))
-
-    if not top or names_the_text(top[first]):
+    name = None if wanted is None or wanted.isdecimal() else wanted
+    if not top or (name is None and any(map(contents.is_text_name, _filled(top[first])))):
         return first
-    for index, row in enumerate(top):
-        above = [len(_filled(other)) for other in top[:index]]
-        is_below_titles = len(_filled(row)) > 1 and max(above, default=0) == 1 and above[-1] == 0
-        if _holds_only_names(row) and (names_the_text(row) or is_below_titles):
+    for index, row in enumerate(top[first:], first):
+        if name and matching_columns(_filled(row), name) and (index == first or _holds_only_names(row)):
+            return index
+        if index > first and _filled(row) and _holds_only_names(row) and _is_header_below_titles(top, index):
             return index
         if len(_filled(row)) > 1 and not _holds_only_names(row):  # The data have begun.
             break

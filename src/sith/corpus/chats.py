@@ -14,6 +14,7 @@ COLUMNS_BESIDE_A_CHAT = ("tools", "system")
 
 Message = dict[str, Any]
 
+_BESIDE_CONTENT = {"tool_calls", "function_call", "reasoning", "reasoning_content", "thinking"}
 _SHAREGPT_ROLES = {
     **{role: role for role in ("system", "user", "assistant", "tool")},
     "human": "user",
@@ -36,7 +37,7 @@ _TEMPLATED = re.compile(
 
 
 class Chat(str):
-    """A conversation. As a string it is its transcript, which is what tables and hashes see."""
+    """A conversation. As a string it is its transcript, which is what tables show."""
 
     messages: list[Message]
     tools: list[Any] | None
@@ -50,6 +51,15 @@ def make_chat(messages: list[Message], tools: list[Any] | None) -> Chat:
     chat = Chat("\n".join(f"{message['role']}: {message.get('content') or ''}" for message in messages))
     chat.messages, chat.tools = messages, tools
     return chat
+
+
+def identity(text: str | None) -> str | None:
+    """What tells one text from another. A chat's transcript lacks its tools, tool calls and reasoning."""
+    if isinstance(text, Chat) and (
+        text.tools or any(_BESIDE_CONTENT & message.keys() for message in text.messages)
+    ):
+        return json.dumps([text.messages, text.tools], sort_keys=True, default=str)
+    return text
 
 
 def _parsed(value: Any) -> Any:
@@ -155,6 +165,8 @@ def entry_in(row: Mapping[str, Any], column: str) -> Entry:
         value = parsed
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, list | tuple) and value and all(isinstance(item, str) for item in value):
+        return Malformed("holds a list of strings, such as tokens. Join each list into one text")
     if isinstance(value, list | tuple):
         return read_chat(list(value), row)
     return Malformed(f"holds a value of type {type(value).__name__} in place of text")

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from sith.corpus.chats import Chat, make_chat
+from sith.corpus.chats import Chat, identity, make_chat
 from sith.corpus.entries import Entry, Malformed, line_too_long
 from sith.limits import MOST_LINE_BYTES
 from sith.spool import Spool
@@ -44,7 +44,7 @@ class Column:
                 raise line_too_long(place, len(self) + sizes.index(max(sizes)) + 1)
             self._spool.extend(stored)
             self._kinds.extend(map(_kind, some))
-        # Editors leave blank lines at the end of a file, which are no sentences. Blanks at a limit may be.
+        # Ignore blank lines at the end of the file, unless more text follows after --limit.
         self.written_length = len(self._kinds.rstrip(bytes([BLANK])))
         if self.written_length < len(self) and any(entries):
             self.written_length = len(self)
@@ -71,7 +71,7 @@ class Column:
 
     def fingerprint(self, length: int) -> str:
         """The SHA-256 of the first entries as a JSON list."""
-        digest, entries, gap = hashlib.sha256(b"["), islice(self, length), ""
+        digest, entries, gap = hashlib.sha256(b"["), map(identity, islice(self, length)), ""
         while some := list(islice(entries, _AT_ONCE)):
             digest.update((gap + json.dumps(some)[1:-1]).encode())
             gap = ", "

@@ -57,8 +57,8 @@ def csv_rows(text: TextFile, header: bool) -> Iterator[Cells]:
 def _quotes_to_write(row: Cells) -> tuple[int, int]:
     """How many quotes a writer puts in this row if it quotes only where it must, and if it quotes all."""
     doubled = 2 * sum(cell.count('"') for cell in row)
-    needy = sum(any(mark in cell for mark in '"\t\r\n') for cell in row) + (row == [""])
-    return doubled + 2 * needy, doubled + 2 * len(row)
+    need_quotes = sum(any(mark in cell for mark in '"\t\r\n') for cell in row) + (row == [""])
+    return doubled + 2 * need_quotes, doubled + 2 * len(row)
 
 
 def _are_whole_rows(lines: list[str], width: int) -> bool:

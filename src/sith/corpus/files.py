@@ -136,6 +136,8 @@ class InputFile:
                 f"{self.place} is a .{kind.extension} file, not text. Unpack or export it as plain text, "
                 "CSV, JSON Lines, Parquet or .xlsx."
             )
+        if b"\0" in start and self.suffix in (".arrow", ".feather"):
+            raise SithError(f"{self.place} is an Arrow file. Export the data set with to_parquet().")
         if b"\0" in start and (refusal := _media_refusal(self.place, mimetypes.guess_type(self.name)[0])):
             raise refusal
 
@@ -173,6 +175,7 @@ def shard_paths(path: str) -> list[str]:
         _check_one_data_set(path, [*map(str, shards)])
         return [str(Path(path) / shard) for shard in shards]
     if "*" in path and not exists:
-        matches = filter(Path.is_file, map(Path, glob.glob(str(given))))  # noqa: PTH207
+        files = filter(Path.is_file, map(Path, glob.glob(str(given))))  # noqa: PTH207
+        matches = [file for file in files if not _NOT_A_SHARD.match(file.name)]
         return [*map(str, sorted(matches, key=_natural_order))] or [path]
     return [path]

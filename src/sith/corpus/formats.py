@@ -11,10 +11,10 @@ from sith.corpus.encoding import TextFile
 from sith.corpus.entries import Entry
 from sith.corpus.files import InputFile, shard_paths, suffix_of
 from sith.corpus.json_files import begins_with_an_object, json_table
-from sith.corpus.lookalikes import check_not_conll, check_not_markup, check_not_tab_separated
 from sith.corpus.options import ColumnRequest, FileOptions
 from sith.corpus.parquet import parquet_table
 from sith.corpus.tables import Table
+from sith.corpus.unsupported_formats import check_not_conll, check_not_markup, check_not_tab_separated
 from sith.corpus.workbooks import workbook_table
 
 _FORMATS = {

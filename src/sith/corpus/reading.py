@@ -42,8 +42,8 @@ def _clean(entry: Entry) -> Entry:
     text = unicodedata.normalize("NFC", entry.lstrip("\ufeff").strip())
     if marker := chats.template_marker(text):
         return Malformed(
-            f"has already been through a chat template, whose {marker} would be spelled out as text. Give "
-            'each chat as "messages" with a role and content, and the model\'s own template is applied'
+            f"has already been through a chat template, so {marker} would be tokenized as ordinary text. "
+            'Give each chat as "messages" with a role and content, and SITH applies the template'
         )
     return text
 
@@ -121,15 +121,15 @@ class Reader:
             column.name + (f" ({counted(shards, 'file')})" if shards > 1 else ""),
         ]
         first = shortened(column[int(usable.argmax())] or "", _CHARACTERS_SHOWN)
-        news = printable(f'Reading the {role} from {" of ".join(filter(None, parts))}: "{first}"')
-        _LOG.info("%s", news)
+        message = printable(f'Reading the {role} from {" of ".join(filter(None, parts))}: "{first}"')
+        _LOG.info("%s", message)
         if self._options.progress:
-            print(f"{news} ...", file=sys.stderr, flush=True)
+            print(f"{message} ...", file=sys.stderr, flush=True)
 
     def column(
         self, source: Source | None, role: str, request: ColumnRequest, is_output: bool = False
     ) -> Column:
-        """`role` names the source in messages. Where it `is_output`, a chat stands for its last answer."""
+        """`role` names the source in messages. With `is_output`, each chat is replaced by its last answer."""
         readings: list[Reading] = []
         paths: list[str] = []
         if source is None:

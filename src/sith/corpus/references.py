@@ -20,7 +20,10 @@ def _overlap(first: str, second: str) -> float:
 
 
 def shift_warnings(outputs: Mapping[int, str], references: Mapping[int, str], name: str) -> list[str]:
-    """Warn if many outputs are much closer to a neighbour's reference than to their own. Both go by line."""
+    """Warn if many outputs are much closer to a neighbour's reference than to their own.
+
+    Both mappings are keyed by line number.
+    """
     lines_by_shift = defaultdict(list)
     for line, output in sorted(outputs.items()):
         overlaps = {shift: _overlap(output, references.get(line + shift, "")) for shift in (0, *SHIFTS)}
@@ -28,7 +31,7 @@ def shift_warnings(outputs: Mapping[int, str], references: Mapping[int, str], na
         if overlaps[best] > overlaps[0] + _CLEARLY_CLOSER:
             lines_by_shift[best].append(line)
     shift, lines = max(lines_by_shift.items(), key=lambda item: len(item[1]), default=(0, []))
-    # Chance likenesses between neighbours fall on every side alike.
+    # Chance matches are equally likely in both directions.
     by_chance = len(lines_by_shift.get(-shift, []))
     if len(lines) - by_chance < max(_FEWEST_SHIFTED, _SHIFTED_SHARE * len(outputs)):
         return []

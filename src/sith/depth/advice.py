@@ -17,8 +17,8 @@ from sith.corpus.options import FileOptions
 from sith.corpus.reading import Source, is_path
 from sith.depth import samples
 from sith.depth.advice_findings import better_order, findings
-from sith.depth.goal import depth_text, removal_text
-from sith.depth.possible_cuts import all_but_one, any_cut, groups_in_order
+from sith.depth.goal import depth_text
+from sith.depth.possible_cuts import all_but_one, any_cut, groups_in_order, mismatch_message
 from sith.depth.scores import layer_scores
 from sith.depth.search import ranks_in_stack
 from sith.errors import SithError, check_integer, memory_explained
@@ -76,10 +76,10 @@ class Advice(Shown):
 
 
 def _cuts_by(keys: Mapping[Layer, float], parent: "Subject", most: int) -> dict[int, list[Layer]]:
-    """By their size, the possible cuts that take the lowest keys first, until one has `most` layers."""
+    """Map each size, up to about `most`, to a possible cut that removes the lowest keys first."""
     preferred = sorted(keys, key=keys.__getitem__)
     cuts: dict[int, list[Layer]] = {0: []}
-    for group in groups_in_order(preferred, parent.layers, all_but_one(parent.layers), parent.obstacle):
+    for group in groups_in_order(preferred, parent.layers, all_but_one(parent.layers), parent.why_impossible):
         removed = [*cuts[max(cuts)], *group]
         cuts[len(removed)] = removed
         if len(removed) >= most:
@@ -107,11 +107,7 @@ def _check_cut(probe: "Probe", removed: list[Layer], model: str) -> None:
 
     parent = probe.parent
     if fault := mismatch(parent, removed, parent.cut(removed).network, probe.requests, parent.network.dtype):
-        raise SithError(
-            f"Built without {removal_text(removed)}, {model} is not the parent with those layers skipped: "
-            f"{fault}. Its layers may depend on their position in a way that SITH does not know, so SITH "
-            "gives no advice."
-        )
+        raise SithError(f"{mismatch_message(model, removed, fault)} SITH gives no advice for it.")
 
 
 def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame, pd.DataFrame, list[Layer]]:
@@ -133,7 +129,9 @@ def _measure(probe: "Probe", verify: bool, progress: bool) -> tuple[pd.DataFrame
         damage = _damage(probe, whole, progress)
         layers["damage"] = list(damage.values())
         keys["damage"] = {layer: value for layer, value in damage.items() if not np.isnan(value)}
-    removable = [parent.depths[layer.stack] == 1 or not parent.obstacle([layer]) for layer in parent.layers]
+    removable = [
+        parent.depths[layer.stack] == 1 or not parent.why_impossible([layer]) for layer in parent.layers
+    ]
     if not all(removable):
         layers["removable"] = removable
 
@@ -254,7 +252,7 @@ def advise(
     settings, fingerprints = opened.settings | settings, opened.fingerprints | fingerprints
     stored = folder and ADVICE.check_destination(folder, settings, fingerprints)
     verify = bool(verify or (stored and stored.get("verified")))  # A folder never loses its damage column.
-    any_cut(opened.parent.layers, opened.parent.obstacle, opened.loaded.name)
+    any_cut(opened.parent.layers, opened.parent.why_impossible, opened.loaded.name)
     with memory_explained():
         probe = Probe(opened.parent, list(opened.requests(corpus, lines).values()))
         layers, cuts, removed = _measure(probe, verify, progress)

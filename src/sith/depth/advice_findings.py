@@ -68,9 +68,9 @@ def findings(layers: pd.DataFrame, cuts: pd.DataFrame, kind: str, advised: int) 
                 )
         if "removable" in own and not own["removable"].all():
             fixed = own.loc[~own["removable"], "layer"].tolist()
-            which = f"any one of layers {ranges(fixed)}" if len(fixed) > 1 else f"layer {fixed[0]}"
+            which = f"one of layers {ranges(fixed)}" if len(fixed) > 1 else f"layer {fixed[0]}"
             text = (
-                f"No config describes the {stack} without just {which}. The advice uses only cuts that can "
+                f"The {stack} cannot be saved with only {which} removed. The advice uses only cuts that can "
                 "be saved."
             )
             yield Finding(text, "layers", Trust(FIRM, "Exact"))

@@ -44,15 +44,15 @@ def _check_memory(surgeon: Surgeon, child: Subject) -> int:
 def _smallest_possible_cut(surgeon: Surgeon) -> list[Layer]:
     """A cut that meets the goal, and leaves the largest child. An impossible goal is refused."""
     parent, goal, name = surgeon.parent, surgeon.job.goal, surgeon.opened.loaded.name
-    if reason := parent.cutter.obstacle_to_any_cut:
+    if reason := parent.cutter.why_unprunable:
         raise SithError(f"{name} cannot be saved with fewer layers: {reason}.")
     if goal.remove:
         named = goal.layers(parent.depths, name)
-        check_removal(named, parent.layers, parent.obstacle, name)
+        check_removal(named, parent.layers, parent.why_impossible, name)
         return named
     if goal.depth:
-        return cut_to_depth(surgeon.quotas, parent.layers, parent.obstacle, name)
-    return any_cut(parent.layers, parent.obstacle, name)
+        return cut_to_depth(surgeon.quotas, parent.layers, parent.why_impossible, name)
+    return any_cut(parent.layers, parent.why_impossible, name)
 
 
 def forecast(surgeon: Surgeon) -> None:

@@ -10,6 +10,7 @@ from sith.errors import SithError
 from sith.models.labels import (
     agreement_counts,
     concordance,
+    gives_one_label,
     gives_scores,
     has_classification_head,
     head_outputs,
@@ -47,7 +48,7 @@ _NO_EVIDENCE = {
     "texts of several tokens each, or another --dtype",
     "similarity": "the parent's states are not finite. Give another --dtype",
     "agreement": "the parent finds no entity in these lines, or its outputs are not finite. Give text like "
-    "that which it was trained on",
+    "its training data",
     "concordance": "the parent gives every line the same score. Give more varied text",
 }
 
@@ -67,7 +68,8 @@ class Judge:
     def __init__(self, parent: Subject, requests: Mapping[Line, Request], text: str) -> None:
         """`text` names the lines, for the error that says that they hold nothing to judge on."""
         self._parent, self._requests = parent, list(requests.values())
-        self.lines = len(requests)
+        self.lines, self._text = len(requests), text
+        self.warnings: list[str] = []
         self.signatures: dict[str, str] = {}
         self.has_references = next(iter(requests)).reference is not None
         if parent.kind == TRANSLATOR:
@@ -83,13 +85,21 @@ class Judge:
         else:
             self._probe = Probe(parent, self._requests)
             self._before = self._counts(parent)
-        self._check_evidence(text)
 
     @np.errstate(invalid="ignore", divide="ignore")
-    def _check_evidence(self, text: str) -> None:
+    def check_evidence(self, is_limited: bool) -> None:
+        """Refuse lines on which the parent has no figure to compare a child's with."""
         name, counts = next(iter(self._before.items()))
         if not _MEASURES[name].of_sums(counts.sum(axis=0, keepdims=True))[0] > 0:
-            raise SithError(f"There is nothing to judge a smaller model on in {text}: {_NO_EVIDENCE[name]}.")
+            raise SithError(f"Cannot evaluate a pruned model on {self._text}: {_NO_EVIDENCE[name]}.")
+        if name == "agreement" and gives_one_label(self._parent, self._logits):
+            problem = (
+                f"The parent gives the same label to all of {self._text}, so a model that always gives it "
+                "would agree fully. Give text that covers its labels."
+            )
+            if is_limited:
+                raise SithError(problem)
+            self.warnings.append(problem)
 
     def _agreement(self, logits: list[np.ndarray]) -> dict[str, np.ndarray]:
         if gives_scores(self._parent):

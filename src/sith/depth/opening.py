@@ -61,7 +61,7 @@ class Opened:
         return len(before) + len(request.forced) > runner.stacks["decoder"].positions
 
     def _note(self, corpus: Corpus, template: str, lines: Iterable[Line]) -> None:
-        """Keep one warning that counts such lines in all the samples that have been read so far."""
+        """Add these lines to the warning for this template, replacing its earlier count."""
         numbers, warning = self._noted.get((id(corpus), template), ([], None))
         if numbers := sorted({*numbers, *(line.number for line in lines)}):
             count = f"{counted(len(numbers), 'line')} of {corpus.name} ({named_lines(numbers)})"
@@ -97,7 +97,7 @@ class Opened:
         limit = f"{min(stack.positions for stack in preparation.stacks.values()):,} tokens"
         if not usable:
             remedy = (
-                f"The answers of {counted(len(truncated), 'chat')} are truncated away at the limit of "
+                f"The answers of {counted(len(truncated), 'chat')} start after the limit of "
                 f"{limit}. Give shorter chats."
                 if truncated
                 else "A chat needs an assistant's turn."
@@ -106,7 +106,7 @@ class Opened:
         self._note(corpus, f"Truncated {{}} at the limit of {limit}.", truncated)
         self._note(
             corpus,
-            "Left out {}, since the answer lies wholly past the length limit.",
+            "Left out {}, because the answer starts after the length limit.",
             truncated - usable.keys(),
         )
         self._note(
@@ -114,9 +114,9 @@ class Opened:
             "Left out {}, as unreadable or as chats without an answer.",
             set(lines) - usable.keys() - truncated,
         )
-        news = self._reference_warnings(corpus, usable)
+        found_warnings = self._reference_warnings(corpus, usable)
         ids = [index for request in usable.values() for index in request.source.ids]
         if sum(index == preparation.codec.unknown for index in ids) > _UNKNOWN_SHARE_TO_WARN * len(ids):
-            news.append(f"Over 1% of the tokens of {corpus.name} are unknown to the model.")
-        self.warnings = list(dict.fromkeys(self.warnings + news))
+            found_warnings.append(f"Over 1% of the tokens of {corpus.name} are unknown to the model.")
+        self.warnings = list(dict.fromkeys(self.warnings + found_warnings))
         return usable

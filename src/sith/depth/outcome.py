@@ -1,6 +1,5 @@
 """What a pruning came to, in words: its findings, its warnings and the model card."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -19,7 +18,6 @@ HEALING_LINES_WANTED = 1000
 
 _LOSS_TO_WARN = 0.1
 _LEAST_USEFUL_SPEED = 1.05
-_HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w.-]+", re.ASCII)
 
 
 def _with_interval(found: Mapping[str, float | None]) -> str:
@@ -32,11 +30,11 @@ def _quality(row: Mapping[str, Any]) -> str:
     if name == "agreement":
         share, least, most = map(percentage, row["after"].values())
         interval = "" if least == most or None in row["after"].values() else f" ({least} to {most})"
-        return f"Agreement: {share}{interval} of its labels are the parent's. That is not its accuracy."
+        return f"Agreement: {share}{interval} of its labels match the parent's. This is not accuracy."
     title = name.title() if name.islower() else name
     title += " with the parent's scores" * (name == "concordance")
     figures = f"{title}: {_with_interval(row['before'])} before, {_with_interval(row['after'])} after"
-    if value is None:  # The parent scored 0, of which no share can be taken.
+    if value is None:  # The parent scored 0, so the relative loss is undefined.
         return f"{figures}."
     if low is None or high is None:
         return f"{figures}; a {'gain' if value < 0 else 'loss'} of {percentage(abs(value))}."
@@ -110,6 +108,10 @@ def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:
         )
     elif limit is not None and (loss["high"] is None or loss["high"] > limit):
         yield f"The loss is within {percentage(limit)} as measured, but its interval reaches past that."
+    elif limit is not None and main["measure"] == "agreement" and not loss["value"] and 3 / lines > limit:
+        # With no change in n lines, the 95% bound on the share that changes is 3 / n.
+        bound = percentage(min(1, 3 / lines))
+        yield f"No label changed, but {counted(lines, 'line')} cannot show a loss below {bound}."
     elif limit is None and main["measure"] == "agreement" and loss["value"] > _LOSS_TO_WARN:
         yield (
             f"The smaller model changes {percentage(loss['value'])} of the parent's labels. Keep more "
@@ -131,6 +133,8 @@ def warnings(manifest: Mapping[str, Any]) -> Iterator[str]:
             "The smaller model is not clearly quicker. Either these layers take little of the time, or it "
             "writes longer outputs, or the machine was busy."
         )
+    if main["measure"] == "concordance":
+        yield "Each line was scored as one text. If the model is meant for pairs, test it on pairs too."
     if healing["steps"] and not healing["best_epoch"]:
         yield "Healing did not help. Give it more text and --heal-steps, or a lower --learning-rate."
     if lines < FEWEST_FOR_VERDICT:
@@ -147,11 +151,10 @@ def _plain(text: str) -> str:
 def model_card(manifest: Mapping[str, Any], parent_tags: Mapping[str, Any]) -> str:
     """`parent_tags` are those of the parent's card that hold for the child too, such as its licence."""
     settings = manifest["settings"]
-    # The manifest has a folder by its own name, so only a Hub id has a slash.
-    on_hub, parent = _HUB_NAME.fullmatch(settings["model"]), _plain(settings["model"])
+    parent = _plain(settings["model"])
     commit = f" at commit {_plain(settings['revision'])}" if settings.get("revision") else ""
-    tags = {"library_name": "transformers", **parent_tags}
-    tags |= ({"base_model": settings["model"]} if on_hub else {}) | {"tags": ["pruned", "sith"]}
+    base = {"base_model": settings["model"]} if settings.get("revision") else {}
+    tags = {"library_name": "transformers", **base, **parent_tags, "tags": ["pruned", "sith"]}
     task = [
         f"{name.replace('_', ' ')} {settings[name]!r}"
         for name in ("prefix", "source_lang", "target_lang")

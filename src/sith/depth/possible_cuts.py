@@ -9,7 +9,7 @@ from sith.errors import SithError
 from sith.views import Layer
 
 # Says why a model cannot lose these layers, or returns None if it can.
-Obstacle = Callable[[Collection[Layer]], str | None]
+CutCheck = Callable[[Collection[Layer]], str | None]
 
 _LONGEST_GROUP = 8  # Jamba's pattern of layers repeats after this many.
 _SUGGESTIONS = 3
@@ -20,7 +20,7 @@ def room_left(quotas: Mapping[str, int], removed: Iterable[Layer], stack: str) -
 
 
 def smallest_group(
-    layer: Layer, layers: Sequence[Layer], removed: Sequence[Layer], room: int, obstacle: Obstacle
+    layer: Layer, layers: Sequence[Layer], removed: Sequence[Layer], room: int, why_impossible: CutCheck
 ) -> list[Layer] | None:
     """The fewest adjacent layers, starting at `layer`, that can go after `removed`. Usually it is one."""
     following = [
@@ -29,17 +29,17 @@ def smallest_group(
         if other.stack == layer.stack and other.number >= layer.number and other not in removed
     ]
     groups = (following[:size] for size in range(1, min(room, _LONGEST_GROUP, len(following)) + 1))
-    return next((group for group in groups if obstacle([*removed, *group]) is None), None)
+    return next((group for group in groups if why_impossible([*removed, *group]) is None), None)
 
 
 def groups_in_order(
-    preferred: Sequence[Layer], layers: Sequence[Layer], quotas: Mapping[str, int], obstacle: Obstacle
+    preferred: Sequence[Layer], layers: Sequence[Layer], quotas: Mapping[str, int], why_impossible: CutCheck
 ) -> Iterator[list[Layer]]:
     """Groups that can go one after another, each starting at the first preferred layer that allows it."""
     removed: list[Layer] = []
     while True:
         groups = (
-            smallest_group(layer, layers, removed, room_left(quotas, removed, layer.stack), obstacle)
+            smallest_group(layer, layers, removed, room_left(quotas, removed, layer.stack), why_impossible)
             for layer in preferred
             if layer not in removed
         )
@@ -78,24 +78,30 @@ def _neighbours(named: list[Layer], layers: list[Layer]) -> list[list[Layer]]:
     return [[layers[number - 1] for number in other] for other in sorted(valid, key=distance)]
 
 
-def nearest_cuts(named: Sequence[Layer], layers: Sequence[Layer], obstacle: Obstacle) -> list[list[Layer]]:
+def nearest_cuts(
+    named: Sequence[Layer], layers: Sequence[Layer], why_impossible: CutCheck
+) -> list[list[Layer]]:
     """A few possible cuts that are like an impossible one."""
     by_stack = []
     for stack in dict.fromkeys(layer.stack for layer in named):
         own = _in(stack, named)
-        candidates = [own] if obstacle(own) is None else _neighbours(own, _in(stack, layers))
-        by_stack.append([*islice((cut for cut in candidates if obstacle(cut) is None), _SUGGESTIONS)] or [[]])
+        candidates = [own] if why_impossible(own) is None else _neighbours(own, _in(stack, layers))
+        by_stack.append(
+            [*islice((cut for cut in candidates if why_impossible(cut) is None), _SUGGESTIONS)] or [[]]
+        )
     cuts = (
         [layer for cuts in by_stack for layer in cuts[min(rank, len(cuts) - 1)]]
         for rank in range(max(map(len, by_stack)))
     )
-    return [cut for cut in cuts if cut and obstacle(cut) is None]
+    return [cut for cut in cuts if cut and why_impossible(cut) is None]
 
 
-def check_removal(named: Sequence[Layer], layers: Sequence[Layer], obstacle: Obstacle, model: str) -> None:
+def check_removal(
+    named: Sequence[Layer], layers: Sequence[Layer], why_impossible: CutCheck, model: str
+) -> None:
     """Refuse a `--remove` that no checkpoint can hold."""
-    if reason := obstacle(named):
-        nearest = [f"--remove {removal_text(cut)}" for cut in nearest_cuts(named, layers, obstacle)]
+    if reason := why_impossible(named):
+        nearest = [f"--remove {removal_text(cut)}" for cut in nearest_cuts(named, layers, why_impossible)]
         remedy = (
             f"The nearest possible cuts are: {'; '.join(nearest)}."
             if nearest
@@ -109,23 +115,25 @@ def all_but_one(layers: Sequence[Layer]) -> dict[str, int]:
     return {stack: depth - 1 for stack, depth in Counter(layer.stack for layer in layers).items()}
 
 
-def any_cut(layers: Sequence[Layer], obstacle: Obstacle, model: str) -> list[Layer]:
+def any_cut(layers: Sequence[Layer], why_impossible: CutCheck, model: str) -> list[Layer]:
     """One small cut that is possible. The last layers disturb a pattern least, so they are tried first."""
     quotas = all_but_one(layers)
-    if group := next(groups_in_order(layers[::-1], layers, quotas, obstacle), None):
+    if group := next(groups_in_order(layers[::-1], layers, quotas, why_impossible), None):
         return group
     last = next(layer for layer in layers[::-1] if quotas[layer.stack])
-    raise SithError(f"{model} cannot be saved with fewer layers: {obstacle([last])}.")
+    raise SithError(f"{model} cannot be saved with fewer layers: {why_impossible([last])}.")
 
 
 def cut_to_depth(
-    quotas: Mapping[str, int], layers: Sequence[Layer], obstacle: Obstacle, model: str
+    quotas: Mapping[str, int], layers: Sequence[Layer], why_impossible: CutCheck, model: str
 ) -> list[Layer]:
     """One possible cut that takes each stack's quota. If there is none, the error names the nearest depth."""
     last = [layer for stack, quota in quotas.items() for layer in _in(stack, layers)[::-1][:quota]]
-    if (reason := obstacle(last)) is None:
+    if (reason := why_impossible(last)) is None:
         return last
-    found = [layer for group in groups_in_order(layers[::-1], layers, quotas, obstacle) for layer in group]
+    found = [
+        layer for group in groups_in_order(layers[::-1], layers, quotas, why_impossible) for layer in group
+    ]
     if len(found) == len(last):
         return found
 
@@ -134,5 +142,13 @@ def cut_to_depth(
 
     raise SithError(
         f"{model} cannot be saved with {depth_without(last)}: {reason}. The nearest possible depth is "
-        f"--depth {depth_without(found or any_cut(layers, obstacle, model))}."
+        f"--depth {depth_without(found or any_cut(layers, why_impossible, model))}."
+    )
+
+
+def mismatch_message(model: str, removed: list[Layer], fault: str) -> str:
+    """For a cut that seemed possible, but failed the comparison with its parent."""
+    return (
+        f"After removing {removal_text(removed)}, the pruned model does not match {model} with those layers "
+        f"skipped: {fault}. Its layers may depend on their position in a way that SITH does not know."
     )

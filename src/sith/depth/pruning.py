@@ -137,6 +137,7 @@ def _prune(job: Job, parts: Parts, options: ModelOptions, folder: Path, progress
         forecast(surgeon)
         surgeon.prepare()
     with PRUNING.claimed(folder, *identity) as manifest:
+        surgeon.check_stored(manifest)
         if not manifest["complete"]:
             adopt_if_equal(folder / outcome.CARD, outcome.UNFINISHED_CARD.encode())
             _conclude(surgeon, manifest, surgeon.operate(manifest))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sith.analysis.sentence import text_key
 from sith.corpus.aligning import Line
+from sith.corpus.chats import identity
 
 _FEWEST_LINES = 8  # however long they are
 
@@ -23,7 +24,7 @@ JUDGING = Size(1000, 120_000)
 
 def shuffled(lines: Sequence[Line], most: int, seed: int, excluded: Collection[str] = ()) -> list[Line]:
     """Different texts, in an order that depends on them and the seed alone."""
-    different = {line.text: line for line in reversed(lines) if line.text not in excluded}
+    different = {identity(line.text): line for line in reversed(lines) if line.text not in excluded}
     return heapq.nsmallest(most, different.values(), key=lambda line: text_key(line.text, seed))
 
 
@@ -32,7 +33,7 @@ def first(lines: Sequence[Line], size: Size, share: float = 1.0) -> list[Line]:
     taken: list[Line] = []
     characters = 0
     for line in lines[: max(1, min(size.lines, int(share * len(lines))))]:
-        characters += max(len(line.text), len(line.reference or ""))
+        characters += max(len(identity(line.text) or ""), len(line.reference or ""))
         if characters > size.characters and len(taken) >= _FEWEST_LINES:
             break
         taken.append(line)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from sith.depth.possible_cuts import Obstacle, room_left, smallest_group
+from sith.depth.possible_cuts import CutCheck, room_left, smallest_group
 from sith.views import Layer
 
 _NEWCOMERS = 2  # places on each later shortlist for layers that were never tried
@@ -13,11 +13,11 @@ _NEWCOMERS = 2  # places on each later shortlist for layers that were never trie
 class Cut(NamedTuple):
     layer: Layer  # as the parent numbers it
     losses: dict[Layer, float]  # of its round's shortlist, each with all earlier cuts made
-    along: tuple[Layer, ...] = ()  # the next layers, if the model cannot lose `layer` without them
+    extra_layers: tuple[Layer, ...] = ()  # the next layers, if the model cannot lose `layer` without them
 
     @property
     def layers(self) -> list[Layer]:
-        return [self.layer, *self.along]
+        return [self.layer, *self.extra_layers]
 
 
 def shortlist_length(layers: int, cuts_made: int) -> int:
@@ -39,7 +39,7 @@ def search(
     scores_without: Callable[[list[Layer]], Sequence[float]],
     loss_without: Callable[[list[Layer]], float],
     earlier: Sequence[Cut] = (),
-    obstacle: Obstacle = lambda _: None,
+    why_impossible: CutCheck = lambda _: None,
 ) -> Iterator[Cut]:
     """Cut after cut, until each stack has lost its quota or no further cut is possible.
 
@@ -56,7 +56,7 @@ def search(
             ranks = ranks_in_stack(dict(zip(left, scores_without(removed), strict=True)))
             candidates = _most_promising_first(sorted(candidates, key=ranks.__getitem__), cuts)
         possible = (
-            smallest_group(layer, layers, removed, room_left(quotas, removed, layer.stack), obstacle)
+            smallest_group(layer, layers, removed, room_left(quotas, removed, layer.stack), why_impossible)
             for layer in candidates
         )
         groups = {group[0]: group for group in islice(filter(None, possible), length)}

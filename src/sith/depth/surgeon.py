@@ -11,24 +11,30 @@ from sith.depth.job import STEP_TOKENS, Job, Parts
 from sith.depth.judging import Judge
 from sith.depth.opening import Opened
 from sith.depth.outcome import CARD, UNFINISHED_CARD
+from sith.depth.possible_cuts import mismatch_message
 from sith.depth.scores import layer_scores
 from sith.depth.search import Cut, search
 from sith.errors import SithError
 from sith.folders import MANIFEST, write_manifest
+from sith.models.labels import unjudged_head
 from sith.models.loading import reload
 from sith.models.passes import Request
 from sith.models.probe import Probe
 from sith.models.saving import ChildWriter
 from sith.models.subject import Subject
-from sith.models.verification import saved_mismatch
+from sith.models.verification import layer_mismatch, saved_mismatch
 from sith.ownership import remove_own, write_file
 from sith.rendering.progress import announce, tell
 from sith.training.checkpoint import RESUME, Checkpoint, copy_model, staging
 from sith.training.distilling import DistillingLessons, healing_dtype
-from sith.views import ENCODER, Layer
+from sith.views import Layer
 from sith.wording import counted, listed, percentage
 
 _TRIALS = "trials"
+
+
+def _worse(loss: float | None) -> str:
+    return "not finite" if loss is None else f"{percentage(loss)} worse"
 
 
 class Surgeon:
@@ -61,17 +67,26 @@ class Surgeon:
 
     def prepare(self) -> None:
         """Do the steps that may refuse the job, before there is a folder."""
-        self.opened.warnings += self.writer.auxiliary.warnings
-        unknown = self.opened.loaded.unknown_class
-        if unknown and self.parent.kind == ENCODER:
-            cannot_run = f"{self.opened.loaded.name} is a {unknown}, a class whose code SITH does not have"
-            if self.job.goal.max_quality_loss is not None:
-                raise SithError(f"{cannot_run}, so it cannot judge its head. Cut with --depth or --remove.")
-            self.opened.warnings.append(f"{cannot_run}. Any head is copied unchanged, and was not judged.")
-        # Each of these refuses lines that hold nothing to judge on.
-        self.final_judge  # noqa: B018
-        if self.job.goal.max_quality_loss is not None:
-            self.validation_judge  # noqa: B018
+        loaded, files, is_limited = (
+            self.opened.loaded,
+            self.writer.auxiliary,
+            self.job.goal.max_quality_loss is not None,
+        )
+        warnings = list(files.warnings)
+        if head := unjudged_head(self.parent, loaded.unknown_class):
+            if is_limited:
+                raise SithError(
+                    f"{loaded.name} is a {head}, and SITH cannot judge its head, so it cannot keep to "
+                    "--max-quality-loss. Cut with --depth or --remove, and test the result on your task."
+                )
+            warnings.append(f"The head of this {head} is copied unchanged, and was not judged.")
+        if loaded.was_quantised:
+            warnings.append("The parent is quantised, but the pruned model is not, so it may be larger.")
+        for judge in [self.final_judge, *([self.validation_judge] if is_limited else [])]:
+            judge.check_evidence(is_limited)
+        self.opened.warnings += warnings + self.final_judge.warnings
+        tell(f"Copying from the parent: {listed([*files.files], 20)}.", self.progress and bool(files.files))
+        tell(f"Leaving out: {listed(files.left_out, 20)}.", self.progress and bool(files.left_out))
 
     @cached_property
     def healing_requests(self) -> list[Request]:
@@ -97,7 +112,7 @@ class Surgeon:
             lambda removed: layer_scores(self.parent.without(removed), self.probe.requests)["score"].tolist(),
             lambda removed: self.probe.loss(self.parent.without(removed)),
             self._made_cuts(),
-            self.parent.obstacle,
+            self.parent.why_impossible,
         )
 
     def _made_cuts(self) -> list[Cut]:
@@ -105,9 +120,9 @@ class Surgeon:
             Cut(
                 Layer(*layer),
                 {Layer(stack, number): float(loss) for stack, number, loss in losses},
-                tuple(Layer(*other) for other in along),
+                tuple(Layer(*other) for other in extra),
             )
-            for layer, losses, *along in self.manifest.get("_cuts", [])
+            for layer, losses, *extra in self.manifest.get("_cuts", [])
         ]
 
     def order(self, count: int) -> list[Layer]:
@@ -115,20 +130,35 @@ class Surgeon:
         while len(made := self.manifest.get("_cuts", [])) < count and (cut := next(self._cuts, None)):
             # As text, since JSON has no infinity.
             losses = [[*tried, repr(loss)] for tried, loss in cut.losses.items()]
-            self._note(_cuts=[*made, [cut.layer, losses, *cut.along]])
-            numbers = f"layer{'s' * bool(cut.along)} {listed([layer.number for layer in cut.layers])}"
+            self._note(_cuts=[*made, [cut.layer, losses, *cut.extra_layers]])
+            numbers = f"layer{'s' * bool(cut.extra_layers)} {listed([layer.number for layer in cut.layers])}"
             tell(
                 f"Cut {len(made) + 1}: {cut.layer.stack} {numbers}, loss {cut.losses[cut.layer]:.3f}",
                 self.progress,
             )
         return [layer for cut in self._made_cuts()[:count] for layer in cut.layers]
 
+    def check_stored(self, manifest: dict[str, Any]) -> None:
+        """Check the model that an earlier run left in the folder. The first release saved some wrong cuts."""
+        if not any(self.folder.glob("model*.safetensors")):
+            if manifest["complete"]:
+                raise SithError(
+                    f"{self.folder} holds a finished pruning, but its weights are gone. Give a new --out."
+                )
+        elif "removed" in manifest and ("healing" in manifest or (self.folder / RESUME).exists()):
+            removed = [Layer(*layer) for layer in manifest["removed"]]
+            if fault := layer_mismatch(self.parent, removed, self.folder):
+                raise SithError(
+                    f"The model in {self.folder} is not {self.opened.loaded.name} with "
+                    f"{removal_text(removed)} skipped: {fault}. Do not use it. Prune again with a new --out."
+                )
+
     def discard_model(self) -> None:
         """Leave no model in the folder, not even that of an earlier trial."""
         for key in ("healing", "trials"):
             self.manifest.pop(key, None)
         self._note()
-        remove_own(self.folder, but=[MANIFEST])
+        remove_own(self.folder, keep=[MANIFEST])
 
     def _save_cut(self, removed: list[Layer], folder: Path) -> None:
         """The files reach the folder only once they have passed the check."""
@@ -137,9 +167,8 @@ class Surgeon:
             if fault := saved_mismatch(self.parent, removed, staged, self.probe.requests, self.writer.dtype):
                 self.discard_model()
                 raise SithError(
-                    f"Saved without {removal_text(removed)}, {self.opened.loaded.name} is not the parent "
-                    f"with those layers skipped: {fault}. No model is saved. Its layers may depend on their "
-                    "position in a way that SITH does not know. Try removing its last layers with --remove."
+                    f"{mismatch_message(self.opened.loaded.name, removed, fault)} No model is saved. Try "
+                    "removing its last layers with --remove."
                 )
             write_file(folder / CARD, UNFINISHED_CARD.encode())
             copy_model(staged, folder)
@@ -193,7 +222,7 @@ class Surgeon:
                 trials=trials | {str(count): {"measure": main["measure"], "loss": loss, "passes": passes}}
             )
             tell(
-                f"{counted(count, 'layer')} fewer: {percentage(loss)} worse in {main['measure']}.",
+                f"{counted(count, 'layer')} fewer: {main['measure']} is {_worse(loss)}.",
                 self.progress,
             )
         if place.exists():
@@ -212,7 +241,7 @@ class Surgeon:
             least = self.manifest["trials"][str(fewest)]
             raise SithError(
                 f"--max-quality-loss {percentage(limit)} cannot be met, so no model is saved: without even "
-                f"{counted(fewest, 'layer')}, {least['measure']} is {percentage(least['loss'])} worse on "
+                f"{counted(fewest, 'layer')}, {least['measure']} is {_worse(least['loss'])} on "
                 f"{counted(len(self.parts.validation), 'validation line')}. In another folder, allow more, "
                 "or give more text and --heal-steps."
             )
@@ -231,9 +260,8 @@ class Surgeon:
             removed = named or self.order(sum(self.quotas.values()))
             if len(removed) < sum(self.quotas.values()):
                 raise SithError(
-                    f"The search removed {removal_text(removed)}, and no further cut of "
-                    f"{self.opened.loaded.name} leads to that --depth. In another folder, give --remove with "
-                    "those layers."
+                    f"The search removed {removal_text(removed)}, but cannot reach that --depth from there. "
+                    f"Run again with a new --out and --remove {removal_text(removed)}."
                 )
             self._note(removed=removed)
             self._note(healing=self.make(removed, self.folder, manifest))

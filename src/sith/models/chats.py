@@ -7,7 +7,7 @@ from typing import Any
 
 from sith.corpus.chats import Chat, Message
 from sith.errors import SithError
-from sith.models.tokenizing import Codec, Tokens, enough_characters
+from sith.models.tokenizing import Codec, Tokens, prefix_length_for_tokens
 
 _SLOT = "\ue000{}\ue001"  # Private-use characters, which no template holds.
 _SLOTS = re.compile(_SLOT.format(r"(\d+)"))
@@ -121,7 +121,7 @@ def encode_chat(codec: Codec, chat: Chat, positions: int, awaits_answer: bool, a
             kinds[start:end] = bytes([_WRITTEN]) * (end - start)
 
     tokenize = partial(codec.tokenizer, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
-    size = enough_characters(
+    size = prefix_length_for_tokens(
         rendered, positions, lambda text: len(tokenize(text)["input_ids"]), awaits_answer
     )
     # The prompt for an answer is at the end, and must stay.

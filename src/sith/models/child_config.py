@@ -22,7 +22,9 @@ _DEPTH_KEYS = {
 }
 _GENERAL_DEPTH_KEYS = ("num_hidden_layers", "num_layers", "n_layer", "n_layers", "num_blocks")
 
-_PER_LAYER_LIST = re.compile("layer|attention_window|intermediate_size|_(types|pattern|list|ratios|limits)$")
+_PER_LAYER_LIST = re.compile(
+    "layer|attention_window|intermediate_size|_(types|pattern|list|ratios|limits|freq)$"
+)
 _INDEX_LISTS = (
     "attn_layer_indices",
     "cross_attention_layers",
@@ -133,6 +135,8 @@ def _cut_lists(section: _Section) -> None:
             settings[key] = [value[index % len(value)] for index in kept]
         elif len(value) == section.depth and _PER_LAYER_LIST.search(key):
             settings[key] = [value[index] for index in kept]
+    if isinstance(letters := settings.get("hybrid_override_pattern"), str):  # Nemotron-H's, one for a layer
+        settings["hybrid_override_pattern"] = "".join(letters[index] for index in kept)
     if "attention_types" in settings and "attention_layers" in settings:  # GPT-Neo reads only the first.
         settings["attention_types"] = [[settings["attention_layers"], 1]]
     if section.owns("per_layer_config") and settings["per_layer_config"]:
@@ -227,7 +231,7 @@ def _sources(settings: Settings, depth: int) -> dict[int, int]:
     return sources
 
 
-def broken_link(parent: Settings, depths: Mapping[str, int], kept: Kept) -> str | None:
+def missing_dependency(parent: Settings, depths: Mapping[str, int], kept: Kept) -> str | None:
     """Names a kept layer that depends on a removed one, if there is any."""
     for stack, depth in depths.items():
         for index, source in _sources(_section(parent, stack, depths, kept[stack]).settings, depth).items():

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from sith.errors import SithError, first_line, is_out_of_memory
-from sith.models.child_config import ChildConfig, Kept, Settings, broken_link, child_config
+from sith.models.child_config import ChildConfig, Kept, Settings, child_config, missing_dependency
 from sith.models.layer_kinds import SHARED_BY_FIRST_LAYER, Description, describe, difference
 from sith.models.loading import quietly
 from sith.models.stacks import Stack
@@ -46,7 +46,7 @@ def _tensors(network: Any) -> dict[str, torch.Tensor]:
 
 
 def _kept_slices(tensor: torch.Tensor, shape: torch.Size, depth: int, kept: Sequence[int]) -> torch.Tensor:
-    """Of a tensor that holds one slice for each layer, such as Gemma 4's per-layer embeddings."""
+    """The kept layers' slices of a tensor with one slice per layer, such as Gemma 4's layer embeddings."""
     for axis, (size, wanted) in enumerate(zip(tensor.shape, shape, strict=True)):
         if size != wanted and size * len(kept) == wanted * depth:
             slices = tensor.chunk(depth, axis)
@@ -83,7 +83,7 @@ class Cutter:
         self._depths = {name: stack.depth for name, stack in stacks.items()}
         paths = {module: path for path, module in parent.named_modules()}
         self._paths = {name: paths[stack.layers] for name, stack in stacks.items()}
-        # Only GPT-2's scaling by position needs that. See `_keep_gpt2_scaling`.
+        # Weights change only in a GPT-2 that scales attention by layer index. See `_keep_gpt2_scaling`.
         self.changes_weights = parent.config.model_type == "gpt2" and bool(
             parent.config.scale_attn_by_inverse_layer_idx
         )
@@ -114,11 +114,11 @@ class Cutter:
 
     @cached_property
     def _own_layers(self) -> dict[str, list[Description]] | str:
-        """As the parent's config builds them, since some layers change their settings when they run."""
+        """Describe a fresh copy of the parent's layers, since some change their attributes when they run."""
         return self._layers_built_by(ChildConfig(self._settings, []))
 
     def _layers_built_by(self, config: ChildConfig) -> dict[str, list[Description]] | str:
-        """Or the reason why the config builds nothing. Most cuts of one depth have the same config."""
+        """Describe the layers that a config builds, or return its error. Many cuts share one config."""
         key = json.dumps(config.settings, default=str)
         if key not in self._built:
             try:
@@ -128,7 +128,7 @@ class Cutter:
         return self._built[key]
 
     @cached_property
-    def obstacle_to_any_cut(self) -> str | None:
+    def why_unprunable(self) -> str | None:
         """Why this model can lose no layer at all, or None."""
         parent = self._parent
         if getattr(parent, "is_quantized", False) and getattr(parent.config, "quantization_config", None):
@@ -154,17 +154,17 @@ class Cutter:
             return "its last layer must have full attention"
         return None
 
-    def obstacle(self, kept: Kept) -> str | None:
+    def why_impossible(self, kept: Kept) -> str | None:
         """Why no checkpoint can hold just these layers, or None if one can."""
-        if self.obstacle_to_any_cut:
-            return self.obstacle_to_any_cut
-        if reason := broken_link(self._settings, self._depths, kept) or self._unsupported_order(kept):
+        if self.why_unprunable:
+            return self.why_unprunable
+        if reason := missing_dependency(self._settings, self._depths, kept) or self._unsupported_order(kept):
             return reason
         built = self._layers_built_by(self._config(kept))
         if isinstance(self._own_layers, str):
             return f"transformers cannot build it again from its config ({self._own_layers})"
         if isinstance(built, str):
-            return f"transformers refuses a config with just the other layers ({built})"
+            return f"transformers rejects the config for the remaining layers ({built})"
         for name, own in self._own_layers.items():
             indices = kept[name] if len(own) > 1 else [0]  # ALBERT runs one layer many times.
             if len(built[name]) != len(indices):
@@ -172,8 +172,8 @@ class Cutter:
             for place, index in enumerate(indices):
                 if change := difference(own[index], built[name][place]):
                     return (
-                        f"its config cannot describe {name} layer {index + 1} as layer {place + 1} of "
-                        f"{len(indices)}, where its {change}"
+                        f"{name} layer {index + 1} would become layer {place + 1} of {len(indices)}, and the "
+                        f"config would then build it differently: its {change}"
                     )
         return None
 
@@ -219,14 +219,14 @@ class Cutter:
         }
         if self.changes_weights:
             _keep_gpt2_scaling(network.config, stacks["decoder"].layers, kept["decoder"])
-        # With the second of these, save_pretrained() names the tensors as the parent's files do.
+        # With `_weight_conversions`, save_pretrained() names the tensors as the parent's files do.
         for attribute in ("generation_config", "_weight_conversions"):
             if getattr(parent, attribute, None) is not None:
                 setattr(network, attribute, copy.deepcopy(getattr(parent, attribute)))
         return Child(network.eval(), stacks, origins, config, kept, self._depths)
 
     def cut(self, kept: Kept) -> Child:
-        reason = self.obstacle(kept)
+        reason = self.why_impossible(kept)
         if reason is None:
             try:
                 return self._make(kept)

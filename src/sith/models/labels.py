@@ -8,6 +8,7 @@ import torch
 from sith.models.passes import Request
 from sith.models.running import for_inference
 from sith.models.subject import Subject
+from sith.views import ENCODER
 
 
 def has_classification_head(subject: Subject) -> bool:
@@ -15,6 +16,16 @@ def has_classification_head(subject: Subject) -> bool:
         kind.__name__.endswith(("ForSequenceClassification", "ForTokenClassification"))
         for kind in type(subject.network).__mro__
     )
+
+
+def unjudged_head(subject: Subject, unknown_class: str | None) -> str | None:
+    """The class of a model whose head does a task that neither its states nor its labels can show."""
+    network = subject.network
+    if subject.kind != ENCODER or has_classification_head(subject):
+        return None
+    base, whole = set(network.base_model.parameters()), set(network.parameters())
+    has_task_head = whole > base and network.get_output_embeddings() is None
+    return unknown_class or (type(network).__name__ if has_task_head else None)
 
 
 def _batches(subject: Subject, requests: Sequence[Request]) -> list[list[int]]:
@@ -45,6 +56,13 @@ def gives_scores(subject: Subject) -> bool:
     config = subject.network.config
     is_multi_label = config.problem_type == "multi_label_classification"
     return config.problem_type == "regression" or (config.num_labels == 1 and not is_multi_label)
+
+
+def gives_one_label(subject: Subject, logits: list[np.ndarray]) -> bool:
+    rows = np.concatenate(logits)
+    is_multi_label = subject.network.config.problem_type == "multi_label_classification"
+    labels = rows > 0 if is_multi_label else rows.argmax(axis=1)
+    return not gives_scores(subject) and len(np.unique(labels, axis=0)) == 1
 
 
 def agreement_counts(subject: Subject, parent: list[np.ndarray], child: list[np.ndarray]) -> np.ndarray:

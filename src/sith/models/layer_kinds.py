@@ -11,7 +11,7 @@ Description = dict[str, Any]
 # T5 keeps the position bias of all its layers in the first one.
 SHARED_BY_FIRST_LAYER = "relative_attention_bias"
 _ONLY_FOR_TRAINING = re.compile("drop|training|gradient_checkpointing|^seed$")
-# These say nothing about what the layer itself computes. `broken_link` covers all but the first.
+# These say nothing about what the layer itself computes. `missing_dependency` covers all but the first.
 _ABOUT_OTHER_LAYERS = ("sliding_window_pattern", "kv_source_layer", "store_full_length_kv", "next_skip_topk")
 _INDEX_OR_DEPTH = re.compile(r"(layer|block)_?(idx|id|index|num|number)$|^(num|n)_\w*(layers?|blocks)$")
 

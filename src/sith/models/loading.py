@@ -102,8 +102,8 @@ def _stated_class(config: Any) -> Any:
     """The class that the checkpoint was saved from, or the auto class for it. None if neither is known."""
     stated = (config.architectures or [""])[0]
     for auto_class, own_class in (getattr(config, "auto_map", None) or {}).items():
-        is_another_config = type(config).__module__.startswith("transformers_modules")
-        if is_another_config and str(own_class).endswith(f".{stated}") and "Model" in auto_class:
+        is_remote_code = type(config).__module__.startswith("transformers_modules")
+        if is_remote_code and str(own_class).endswith(f".{stated}") and "Model" in auto_class:
             return getattr(transformers, auto_class, None)
     return getattr(transformers, stated, None) if stated else None
 

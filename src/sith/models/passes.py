@@ -108,13 +108,17 @@ class Runner:
             with decoder.recording(stop=True) as passes:
                 led = self.padded(inputs)[0]
                 self.network(
-                    encoder_outputs=memory, attention_mask=mask, decoder_input_ids=led, use_cache=False
+                    input_ids=ids,
+                    encoder_outputs=memory,
+                    attention_mask=mask,
+                    decoder_input_ids=led,
+                    use_cache=False,
                 )
             decoded = _unpadded(passes.pop(), inputs)
         else:
             caps = [output_cap(len(source), room) for source in sources]
             opening = self.padded([start] * len(sources))[0]
-            steps = TranslationSteps(self.network, memory, mask, self.uses_cache)
+            steps = TranslationSteps(self.network, ids, memory, mask, self.uses_cache)
             written = decode_greedily(steps, decoder, opening, caps)
             outputs = [self.codec.generated(row.ids, row.cut) for row in written]
             decoded = [row.levels for row in written]

@@ -11,15 +11,17 @@ import torch
 import transformers
 
 from sith.models.auxiliary import AuxiliaryFiles, auxiliary_files
+from sith.models.child_config import ChildConfig
 from sith.models.cutting import Child
 from sith.models.loading import Loaded, quietly
+from sith.models.stored_config import edited_config
 from sith.models.stored_weights import Tensors, dtypes_by_use, match_parent, read_weights
 
 _SHARD_SIZE = "5GB"
 
 
 def _write_generation_config(config: Any, file: Path) -> None:
-    """Not by its save_pretrained(), which refuses any setting that has no effect, such as an idle top_k."""
+    """Write the file directly, since save_pretrained() rejects unused settings, such as a lone top_k."""
     config = copy.deepcopy(config)
     if not config.do_sample and (config.num_return_sequences or 1) > (config.num_beams or 1):
         config.num_return_sequences = None  # With this one, the file would not load.
@@ -30,8 +32,7 @@ def _set_dtype(settings: dict[str, Any], dtype: str) -> None:
     for value in settings.values():
         if isinstance(value, dict) and "model_type" in value:
             _set_dtype(value, dtype)
-    if settings.get("dtype"):
-        settings["dtype"] = dtype
+    settings.update({key: dtype for key in ("dtype", "torch_dtype") if settings.get(key)})
 
 
 class ChildWriter:
@@ -47,6 +48,11 @@ class ChildWriter:
     @cached_property
     def _stored_folder(self) -> Path | None:
         return self._parent.location.folder() if self._parent.location else None
+
+    @property
+    def _matches_files(self) -> bool:
+        """The files of a quantised parent hold other tensors than the dequantised model that is pruned."""
+        return self._stored_folder is not None and not self._parent.was_quantised
 
     def _stored(self) -> Tensors:
         """The parent's tensors as the user has them: in its files, or in the object that was passed."""
@@ -65,13 +71,13 @@ class ChildWriter:
 
     @property
     def dtype(self) -> torch.dtype:
-        """That of most of the saved weights."""
+        """The dtype of most of the saved weights."""
         return self._stored_dtypes[0] if self._keeps_dtypes else self._parent.network.dtype
 
     def _state(self, child: Child, network: Any) -> Tensors:
         """The tensors to save. Where the parent's files mix dtypes, `match_parent` casts them later."""
         stored = self._stored() if self._parent.original is not None and self._keeps_dtypes else {}
-        is_cast_later = self._stored_folder and self._keeps_dtypes and len(self._stored_dtypes) > 1
+        is_cast_later = self._matches_files and self._keeps_dtypes and len(self._stored_dtypes) > 1
         cast: dict[int, torch.Tensor] = {}
         state = network.state_dict(keep_vars=True)
         for name, tensor in state.items():
@@ -83,14 +89,16 @@ class ChildWriter:
         return {name: cast[id(tensor)] for name, tensor in state.items()}
 
     def _finish_config(self, child: Child, file: Path) -> None:
-        settings = json.loads(file.read_bytes())
+        config = ChildConfig(json.loads(file.read_bytes()), child.config.stale)
+        if self._stored_folder and self._matches_files:
+            stored = json.loads((self._stored_folder / "config.json").read_bytes())
+            config = edited_config(stored, self._parent.network.config, child) or config
+        settings = config.settings
         _set_dtype(settings, str(self.dtype).removeprefix("torch."))
-        if self._parent.unknown_class:
-            settings["architectures"] = [self._parent.unknown_class]
-        for *path, key in child.config.stale:
+        for *path, key in config.stale:
             section = settings
             for name in path:
-                section = section[name]
+                section = section.get(name, {})
             section.pop(key, None)
         file.write_text(json.dumps(settings, indent=2, sort_keys=True) + "\n")
 
@@ -102,7 +110,7 @@ class ChildWriter:
             saved.save_pretrained(folder, state_dict=self._state(child, network), max_shard_size=_SHARD_SIZE)
         (folder / "generation_config.json").unlink(missing_ok=True)
         self._finish_config(child, folder / "config.json")
-        if self._stored_folder and not self._parent.was_quantised:
+        if self._matches_files:
             match_parent(
                 folder,
                 self._stored(),

@@ -239,7 +239,7 @@ def _find(loaded: Loaded, part: Any, name: str, run: Callable[[], Any]) -> tuple
     if not layers or not levels:
         raise refusal("no list of layers passes one state for each token from layer to layer")
     if not _starts_at_the_text(levels[0], network.dtype):
-        raise refusal("its layers work on other positions than the tokens of the text")
+        raise refusal("its hidden states do not correspond one to one to the input tokens")
     positions = _positions(part, network.config, loaded.tokenizer, name)
     return Stack(layers, habits, len(levels) - 1, levels[0].shape[2], positions), levels
 

@@ -12,7 +12,7 @@ from sith.models.spreading import input_device
 from sith.models.stacks import nearly_equal
 
 _PROBE = ((5, 6, 7, 8, 9, 10), (9, 7, 5, 3, 4, 6))
-_PROBE_OPENING = 4  # of its tokens go in at once, and the others one by one
+_PROMPT_TOKENS = 4  # The probe's other tokens are fed one at a time.
 _PROBE_PADDING = 2
 
 
@@ -29,8 +29,10 @@ class TranslationSteps:
 
     keeps_opening = True
 
-    def __init__(self, network: Any, encoded: Any, mask: torch.Tensor, cached: bool = True) -> None:
-        self.network, self.cached, self._mask = network, cached, mask
+    def __init__(
+        self, network: Any, source: torch.Tensor, encoded: Any, mask: torch.Tensor, cached: bool = True
+    ) -> None:
+        self.network, self.cached, self._source, self._mask = network, cached, source, mask
         self._memory, self._output_class = encoded[0], type(encoded)
         self._ids: torch.Tensor | None = None
         # Built here, because transformers sizes a T5 cache from the encoder's depth.
@@ -44,13 +46,15 @@ class TranslationSteps:
             attention_mask=self._mask,
             decoder_input_ids=self._ids,
             use_cache=self.cached,
-            **({"cache": self._cache} if self.cached else {}),
+            # Without its cache, FSMT masks later tokens only if it is given the source too.
+            **({"cache": self._cache} if self.cached else {"input_ids": self._source}),
         ).logits[:, -1]
 
     def keep(self, rows: torch.Tensor) -> None:
         if self.cached:
             self._cache.reorder_cache(rows)
         self._ids = None if self._ids is None else self._ids[rows]
+        self._source = self._source[rows]
         self._memory, self._mask = self._memory[rows.to(self._memory.device)], self._mask[rows]
 
 
@@ -92,7 +96,7 @@ class ContinuationSteps:
 Steps = TranslationSteps | ContinuationSteps
 
 
-def _gives(expected: torch.Tensor, start: Callable[[], Steps], ids: torch.Tensor, opening: int) -> bool:
+def _steps_match(expected: torch.Tensor, start: Callable[[], Steps], ids: torch.Tensor, opening: int) -> bool:
     """Whether stepping through the ids, and dropping the first row on the way, ends in those logits."""
     try:
         steps = start()
@@ -111,8 +115,8 @@ def translates_with_cache(network: Any) -> bool:
     ids = torch.tensor(_PROBE, device=input_device(network))
     mask = torch.ones_like(ids)
     encoded = network.get_encoder()(input_ids=ids, attention_mask=mask)
-    expected = TranslationSteps(network, encoded, mask, cached=False).logits(ids)[1:]
-    return _gives(expected, lambda: TranslationSteps(network, encoded, mask), ids, _PROBE_OPENING)
+    expected = TranslationSteps(network, ids, encoded, mask, cached=False).logits(ids)[1:]
+    return _steps_match(expected, lambda: TranslationSteps(network, ids, encoded, mask), ids, _PROMPT_TOKENS)
 
 
 @torch.no_grad()
@@ -121,6 +125,6 @@ def continues_with(network: Any, cached: bool, padded: bool) -> bool:
     ids = torch.tensor(_PROBE, device=input_device(network))
     expected = network(input_ids=ids[1:], attention_mask=torch.ones_like(ids[1:])).logits[:, -1]
     padding = _PROBE_PADDING * padded
-    mask = torch.nn.functional.pad(torch.ones_like(ids[:, :_PROBE_OPENING]), (padding, 0))
+    mask = torch.nn.functional.pad(torch.ones_like(ids[:, :_PROMPT_TOKENS]), (padding, 0))
     ids = torch.nn.functional.pad(ids, (padding, 0))
-    return _gives(expected, lambda: ContinuationSteps(network, mask, cached), ids, mask.shape[1])
+    return _steps_match(expected, lambda: ContinuationSteps(network, mask, cached), ids, mask.shape[1])

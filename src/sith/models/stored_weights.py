@@ -23,7 +23,7 @@ _IN_A_LIST = re.compile(r"(?P<list>(?:\D\w*\.)+?)(?P<index>\d+)(?P<rest>\..*|)")
 
 
 def _weight_files(folder: Path) -> list[Path]:
-    """In the order in which transformers looks for them."""
+    """The weight files that transformers would load."""
     for name in ("model.safetensors", _INDEX, "pytorch_model.bin", "pytorch_model.bin.index.json"):
         if (file := folder / name).is_file():
             if file.suffix != ".json":
@@ -55,7 +55,7 @@ class _Names:
     """Translates between a tensor's name in the child's files and in the parent's.
 
     These can differ from the names in the model, so the lists of layers are found in the files: they are the
-    lists that have lost their last index.
+    lists that are shorter in the child than in the parent.
     """
 
     def __init__(
@@ -115,7 +115,7 @@ class _Names:
 
 
 def _as_stored(tensor: torch.Tensor, stored: torch.Tensor) -> torch.Tensor:
-    """In the stored tensor's dtype. If it is unchanged but was rounded on loading, the stored tensor."""
+    """Cast a tensor to its stored dtype. If loading only rounded it, return the stored original."""
     if tensor.dtype == stored.dtype or not (is_unquantised(stored) and tensor.is_floating_point()):
         return tensor
     is_unchanged = tensor.shape == stored.shape and torch.equal(stored.to(tensor.dtype), tensor)

@@ -83,9 +83,9 @@ class Subject:
             for stack, depth in self.depths.items()
         }
 
-    def obstacle(self, removed: Collection[Layer]) -> str | None:
+    def why_impossible(self, removed: Collection[Layer]) -> str | None:
         """Why no checkpoint can be this model without those layers, or None if one can."""
-        return self.cutter.obstacle(self._kept(removed))
+        return self.cutter.why_impossible(self._kept(removed))
 
     def cut(self, removed: Collection[Layer]) -> Child:
         return self.cutter.cut(self._kept(removed))

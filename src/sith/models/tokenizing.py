@@ -43,7 +43,9 @@ def scaffolding(ids: Any) -> Tokens:
     return Tokens(list(ids), [False] * len(ids))
 
 
-def enough_characters(text: str, tokens: int, count: Callable[[str], int], from_end: bool = False) -> int:
+def prefix_length_for_tokens(
+    text: str, tokens: int, count: Callable[[str], int], from_end: bool = False
+) -> int:
     """How much of a text surely holds more than `tokens` tokens, so that the rest need not be tokenized."""
     wanted = tokens + _SPARE_TOKENS
     size = _CHARACTERS_FOR_A_TOKEN * wanted
@@ -88,7 +90,9 @@ class Codec:
         def count(text: str) -> int:
             return len(self._plain([text], argument)[0])
 
-        return self._plain([text[: enough_characters(text, tokens, count)] for text in texts], argument)
+        return self._plain(
+            [text[: prefix_length_for_tokens(text, tokens, count)] for text in texts], argument
+        )
 
     def _frame(self) -> tuple[Tokens, Tokens]:
         """The special tokens that the tokeniser puts before and after a text."""
@@ -135,7 +139,7 @@ class Codec:
         return encoded
 
     def targets(self, texts: list[str], positions: int) -> list[Tokens]:
-        """Outputs. One that passes the model's `positions` still does, and its user truncates it."""
+        """Tokenize target texts. A result may exceed `positions`, and the caller truncates it."""
         return [self.as_text(ids) for ids in self._starts(texts, positions, "text_target")]
 
     def generated(self, ids: list[int], cut: bool) -> Tokens:

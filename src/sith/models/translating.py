@@ -40,7 +40,7 @@ def translate_greedily(
     for batch, ids, mask in _batches(network, sources, 1, batch_size, equal_lengths):
         caps = [cap(len(sources[index]), positions - len(start)) for index in batch]
         steps = TranslationSteps(
-            network, network.get_encoder()(input_ids=ids, attention_mask=mask), mask, cached
+            network, ids, network.get_encoder()(input_ids=ids, attention_mask=mask), mask, cached
         )
         opening = torch.tensor([start] * len(batch), device=network.device)
         outputs |= zip(batch, decode_greedily(steps, None, opening, caps), strict=True)

@@ -8,6 +8,7 @@ import torch
 from transformers import LogitsProcessorList
 
 from sith.errors import SithError, first_line, is_out_of_memory
+from sith.models.layer_kinds import describe, difference
 from sith.models.loading import quietly, reload
 from sith.models.passes import Request
 from sith.models.running import without_dropout
@@ -26,7 +27,7 @@ def _inputs(parent: Subject, request: Request) -> tuple[dict[str, torch.Tensor],
     if parent.kind != TRANSLATOR:
         return {}, parent.whole_text(request).ids
     ids, mask = parent.runner.padded([request.source])
-    # Any tokens will do for the comparison, and the source's need no translating.
+    # Any target tokens will do for the comparison, so the source's are used.
     target = parent.whole_text(request).ids if request.forced else [*parent.runner.start, *request.source.ids]
     room = min(_MOST_TOKENS, parent.runner.stacks["decoder"].positions)
     return {"input_ids": ids, "attention_mask": mask}, target[:room]
@@ -48,7 +49,7 @@ def _uncached(network: Any, source: dict[str, torch.Tensor], ids: list[int]) -> 
 
 
 def _cached(network: Any, source: dict[str, torch.Tensor], ids: list[int]) -> torch.Tensor:
-    """The logits of plain `generate()`, which is made to write the last of the ids."""
+    """The logits of plain `generate()`, when it is forced to produce the last few ids."""
     forced = ids[1:][-_CACHED_STEPS:]
     logits: list[torch.Tensor] = []
 
@@ -127,7 +128,7 @@ def mismatch(
 def saved_mismatch(
     parent: Subject, removed: Collection[Layer], folder: Path, requests: Sequence[Request], saved: torch.dtype
 ) -> str | None:
-    """The same for a checkpoint, as plain transformers loads it. `saved` is the dtype of its weights."""
+    """Like `mismatch`, for a checkpoint that plain transformers loads. `saved` is its weights' dtype."""
     try:
         child, missing = reload(parent.network, folder)
     except SithError as error:
@@ -140,3 +141,16 @@ def saved_mismatch(
             child.get_buffer(name).copy_(buffer)
     rounded_in = [child.dtype, saved] if parent.cutter.changes_weights else [child.dtype]
     return mismatch(parent, removed, child, requests, min(rounded_in, key=lambda dtype: dtype.itemsize))
+
+
+def layer_mismatch(parent: Subject, removed: Collection[Layer], folder: Path) -> str | None:
+    """Whether a checkpoint's layers are of the kept layers' kinds. Unlike outputs, these survive healing."""
+    if reason := parent.why_impossible(removed):
+        return reason
+    expected = parent.without(removed)
+    saved = expected.running_on(reload(parent.network, folder)[0])
+    for name, stack in expected.runner.stacks.items():
+        for number, layers in enumerate(zip(stack.layers, saved.runner.stacks[name].layers, strict=False), 1):
+            if difference(*map(describe, layers)):
+                return f"its {name} layer {number} is of another kind"
+    return None

@@ -18,24 +18,10 @@ from sith.folders import LOCK, MANIFEST, write_manifest
 from sith.lineage import RESUME
 from sith.models.loading import quietly
 from sith.ownership import IfChanged, check_replaceable, is_recorded, record_for, remove_own, write_file
-from sith.privacy import shareable_config
+from sith.privacy import shareable_content
 from sith.record import RECORD
 from sith.training.folder import Epoch, best_epoch, if_changed, is_weight_file
 from sith.training.learner import Learner
-
-_MOST_CONFIG_BYTES = 5 << 20  # A larger JSON file is a vocabulary.
-
-
-def _shareable_content(file: Path) -> bytes | Path:
-    """Return the file itself, or new content if it is JSON that holds paths of the machine."""
-    if file.suffix != ".json" or file.stat().st_size > _MOST_CONFIG_BYTES:
-        return file
-    try:
-        config = json.loads(file.read_bytes())
-    except (ValueError, RecursionError):
-        return file
-    shared = shareable_config(config)
-    return file if shared == config else json.dumps(shared, indent=2).encode() + b"\n"
 
 
 def copy_model(source: Path, folder: Path) -> None:
@@ -51,7 +37,7 @@ def copy_model(source: Path, folder: Path) -> None:
         for name in weights:  # Before any write, so that a refusal leaves the earlier model whole.
             check_replaceable(folder / name)
         for name, file in files.items():
-            write_file(folder / name, _shareable_content(file), if_changed(name))
+            write_file(folder / name, shareable_content(file), if_changed(name))
         # A smaller model may have fewer shards, and transformers would find the earlier ones.
         for path in folder.glob("model*") if weights else ():
             if is_weight_file(path.name) and path.name not in weights and is_recorded(path):

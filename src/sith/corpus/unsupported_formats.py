@@ -27,6 +27,13 @@ _TOKEN_TAG = re.compile(r"[A-Z][A-Z$]*(-\S+)?|[^\w\s]+")
 
 def check_not_markup(text: TextFile) -> None:
     lines = [line.strip() for line in text.first_lines(_LINES_TO_INSPECT) if line.strip()]
+    if lines and lines[0].startswith("version https://git-lfs."):
+        raise SithError(f"{text.place} is a Git LFS pointer, not the data. Run `git lfs pull` first.")
+    if len(lines) >= _FEWEST_LINES and all("__label__" in line for line in lines[:-1]):
+        raise SithError(
+            f"{text.place} is in fastText's format, and its labels would be read as text. Remove the "
+            "__label__ words, or store the text as a table."
+        )
     # A sentence may quote a tag, but a file of markup opens with one. Subtitles open with a number.
     if not lines or not re.match(r"<|\{\\|\d+$|WEBVTT", lines[0]):
         return
