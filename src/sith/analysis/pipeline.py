@@ -159,19 +159,7 @@ def analyze(
         max_points=max_points,
         seed=seed,
     )
-    options = ModelOptions(
-        model,
-        tokenizer,
-        trust_remote_code,
-        prefix,
-        source_lang,
-        target_lang,
-        generate,
-        batch_size,
-        device,
-        dtype,
-        revision,
-    )
+    options = ModelOptions.from_arguments(locals())
     files = FileOptions(header, encoding, sheet, progress)
     corpus = read_corpus(
         text, column, reference, reference_column, force_output, force_output_column, limit, files
@@ -211,19 +199,7 @@ def capture(
 
     All of them stay in memory, at 4 bytes for each level, token and dimension.
     """
-    options = ModelOptions(
-        model,
-        tokenizer,
-        trust_remote_code,
-        prefix,
-        source_lang,
-        target_lang,
-        generate,
-        batch_size,
-        device,
-        dtype,
-        revision,
-    )
+    options = ModelOptions.from_arguments(locals())
     files = FileOptions(header, encoding, sheet, progress)
     corpus = read_corpus(
         text, column, reference, reference_column, force_output, force_output_column, limit, files

@@ -224,19 +224,7 @@ def advise(
     """
     arguments, folder = dict(locals()), None if out is None else as_path(out)
     check_integer("--seed", seed, 0)
-    options = ModelOptions(
-        model,
-        tokenizer,
-        trust_remote_code,
-        prefix,
-        source_lang,
-        target_lang,
-        None,
-        batch_size,
-        device,
-        dtype,
-        revision,
-    )
+    options = ModelOptions.from_arguments(locals())
     files = FileOptions(header, encoding, sheet, progress)
     corpus = read_corpus(text, column, reference, reference_column, limit=limit, files=files)
     lines = samples.first(samples.shuffled(corpus.lines, samples.SCORING.lines, seed), samples.SCORING)

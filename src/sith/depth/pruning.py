@@ -194,19 +194,7 @@ def prune(
     if test is None and test_reference is not None:
         raise SithError("--test-reference has no text to go with. Give --test too.")
     _check_not_parent(folder, model)
-    options = ModelOptions(
-        model,
-        tokenizer,
-        trust_remote_code,
-        prefix,
-        source_lang,
-        target_lang,
-        None,
-        batch_size,
-        device,
-        dtype,
-        revision,
-    )
+    options = ModelOptions.from_arguments(locals())
     files = FileOptions(header, encoding, sheet, progress)
     corpus = read_corpus(text, column, reference, reference_column, limit=limit, files=files)
     judged = None if test is None else read_test_corpus(test, column, test_reference, reference_column, files)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,13 @@ class ModelOptions:
             raise SithError(
                 "revision chooses a version of a Hub model, but model is an object. Leave it out."
             )
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> "ModelOptions":
+        """Pick the model's options out of all the arguments of a public function."""
+        return cls(
+            **{option.name: arguments[option.name] for option in fields(cls) if option.name in arguments}
+        )
 
     @property
     def dtype_name(self) -> str | None:
