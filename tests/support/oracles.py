@@ -126,10 +126,9 @@ def check_states(folder):
         part = network.get_encoder() if len(_levels(states)) == 2 else network.base_model
         reported = part(input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True)
         own = next(iter(_levels(states).values()))[1]
+        tensors = filter(torch.is_tensor, reported.get("hidden_states") or ())
         # Some families report other states than those between their layers, in another shape.
-        alike = [
-            level[0] for level in reported.get("hidden_states") or () if np.shape(level)[1:] == own.shape
-        ]
+        alike = [level[0] for level in tensors if level.shape[1:] == own.shape]
         assert (
             not alike or min(np.abs(level.numpy() - own).max() for level in alike) < 1e-3 * np.abs(own).max()
         )

@@ -71,7 +71,7 @@ class _Names:
         self._stacks = {}
         for path, indices in after.items():
             stack = next(iter(depths)) if len(depths) == 1 else "decoder" if "decoder" in path else "encoder"
-            if len(indices) == len(kept[stack]) and depths[stack] - 1 in before[path]:
+            if indices == set(range(len(kept[stack]))) and before[path] >= set(range(depths[stack])):
                 self._stacks[path] = stack
 
     def _indices(self, names: Iterable[str]) -> dict[str, set[int]]:
