@@ -13,7 +13,7 @@ _MODEL_SETTINGS = ("model", "tokenizer")
 _FILE_SETTINGS = ("text", "reference", "force_output")
 _HUB_ID = re.compile(r"[\w-][\w.-]*/[\w.-]+", re.ASCII)
 _HUB_CACHE = re.compile(r"(?:^|[/\\])models--(?P<id>[^/\\]+)[/\\]snapshots[/\\](?P<commit>[^/\\]+)[/\\]?$")
-_SEPARATOR = re.compile(r"[/\\]")
+_SEPARATOR = re.compile(r"(?<!<)[/\\]")  # The slash of a closing tag is text.
 # The start of a path that is not relative to the working folder. A folder's name may have spaces inside it.
 _ROOT = r"(?:~[\w.-]*|\.\.?|[A-Za-z]:|\\)?[/\\]"
 _BEFORE_A_PATH = r"""\s'"(="""
