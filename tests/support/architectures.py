@@ -119,7 +119,7 @@ _SPECIAL = {
     "lfm2_moe": _CONVOLUTIONS,
     "lilt": {"hidden_size": 48, "channel_shrink_ratio": 2},
     "mamba2": {"num_heads": 8},
-    "marian": {"decoder_start_token_id": 75, "scale_embedding": True},
+    "marian": {"decoder_ffn_dim": 40},  # With the usual size, its random weights write only special tokens.
     "ministral": {"head_dim": 8},
     "moshi": {"sliding_window": POSITIONS},  # Only its cache applies the window.
     "nemotron": {"num_key_value_heads": 2},
