@@ -13,7 +13,8 @@ RIGHT, REFUSED, FAULT = "right", "refused", "fault"
 def cause(message):
     """The part of a refusal that says why, without the layer numbers of this one cut."""
     if found := re.search(r"differently: its ([\w.]+) would be", message):
-        return f"`{found[1].split('.')[-1]}` depends on the layer's position or on the depth"
+        name = [part for part in found[1].split(".") if not part.isdigit()][-1]
+        return f"`{name}` depends on the layer's position or on the depth"
     found = re.search(r"cannot read the layers.*? model \((.*)\)\. ", message) or re.search(
         r"cannot be saved .*?: (.*?)(?: \(.*\))?\.(?: The nearest| No similar|$)", message
     )

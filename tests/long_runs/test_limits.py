@@ -21,7 +21,7 @@ def greedy_above(given, most_texts):
 
     def allocate(_, inputs):
         sizes.append(len(inputs[0]))
-        if len(inputs[0]) > most_texts and inputs[0].shape[1] > 5:  # Finding the stacks takes 5 tokens.
+        if len(inputs[0]) > most_texts and inputs[0].shape[1] > 8:  # Finding the stacks takes 8 tokens.
             torch.empty(1 << 50, dtype=torch.uint8)
 
     given["model"].get_input_embeddings().register_forward_pre_hook(allocate)
