@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 # Forked from a server that has imported torch, so that each starts at once.
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
@@ -75,5 +77,13 @@ class Run:
         seen = files()
         before = len(seen)
         self.wait_until(enough)
+        workers = psutil.Process(self.process.pid).children(recursive=True)
         os.kill(self.process.pid, how)
-        return self.finish()
+        outcome = self.finish()
+        # A worker outlives a killed run for a moment, and its writes must not count as the next run's.
+        deadline = time.monotonic() + 30
+        for worker in workers:
+            with suppress(psutil.NoSuchProcess):
+                while worker.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                    time.sleep(0.05)
+        return outcome
