@@ -17,4 +17,4 @@ def test_tables_fit_the_terminal_and_say_what_they_hide(monkeypatch, capsys, wid
     tables = printed[printed.index("Cumulative") :]  # The heading is left whole, for its paths.
     assert max(map(len, tables.splitlines())) <= width
     assert ("A wider terminal also shows SCDR and SCPR." in printed) == hidden
-    assert "Outputs: forced from the force_output list" in printed
+    assert "Outputs: forced from the forced output list" in printed
