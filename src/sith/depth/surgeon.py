@@ -175,7 +175,6 @@ class Surgeon:
 
     def make(self, removed: list[Layer], folder: Path, manifest: dict[str, Any]) -> dict[str, Any]:
         """Save the cut, and then heal it in place. Returns what healing did."""
-        child = self.parent.without(removed)
         if (folder / RESUME).exists():  # The weights are healed already, but other files may be missing.
             with staging() as staged:
                 self.writer.write_auxiliary(staged)
@@ -184,6 +183,7 @@ class Surgeon:
             self._save_cut(removed, folder)
         if not self.job.heal_steps:
             return {"steps": 0}
+        child = self.parent.without(removed)
         before, steps = self._validation.loss(child), counted(self.job.heal_steps, "step")
         announce(
             f"The cut is saved, with validation loss {before:.3f}. Healing it for {steps}", self.progress

@@ -11,11 +11,16 @@ from sith.models.subject import Subject
 from sith.views import ENCODER
 
 
+def _has_head(subject: Subject, head: str) -> bool:
+    return any(kind.__name__.endswith(head) for kind in type(subject.network).__mro__)
+
+
+def _is_multi_label(subject: Subject) -> bool:
+    return subject.network.config.problem_type == "multi_label_classification"
+
+
 def has_classification_head(subject: Subject) -> bool:
-    return any(
-        kind.__name__.endswith(("ForSequenceClassification", "ForTokenClassification"))
-        for kind in type(subject.network).__mro__
-    )
+    return _has_head(subject, "ForSequenceClassification") or _has_head(subject, "ForTokenClassification")
 
 
 def unjudged_head(subject: Subject, unknown_class: str | None) -> str | None:
@@ -54,14 +59,12 @@ def head_outputs(subject: Subject, requests: Sequence[Request]) -> list[np.ndarr
 def gives_scores(subject: Subject) -> bool:
     """Whether its head gives numbers, as a reranker's does, and not labels."""
     config = subject.network.config
-    is_multi_label = config.problem_type == "multi_label_classification"
-    return config.problem_type == "regression" or (config.num_labels == 1 and not is_multi_label)
+    return config.problem_type == "regression" or (config.num_labels == 1 and not _is_multi_label(subject))
 
 
 def gives_one_label(subject: Subject, logits: list[np.ndarray]) -> bool:
     rows = np.concatenate(logits)
-    is_multi_label = subject.network.config.problem_type == "multi_label_classification"
-    labels = rows > 0 if is_multi_label else rows.argmax(axis=1)
+    labels = rows > 0 if _is_multi_label(subject) else rows.argmax(axis=1)
     return not gives_scores(subject) and len(np.unique(labels, axis=0)) == 1
 
 
@@ -71,13 +74,11 @@ def agreement_counts(subject: Subject, parent: list[np.ndarray], child: list[np.
     Most tokens are outside any entity, so a tagger is compared only where either model finds one.
     """
     config = subject.network.config
-    tags_tokens = any(
-        kind.__name__.endswith("ForTokenClassification") for kind in type(subject.network).__mro__
-    )
+    tags_tokens = _has_head(subject, "ForTokenClassification")
     outside = [int(index) for index, label in config.id2label.items() if label == "O" and tags_tokens]
     counts = np.zeros((len(parent), 2))
     for row, (before, after) in enumerate(zip(parent, child, strict=True)):
-        if config.problem_type == "multi_label_classification":
+        if _is_multi_label(subject):
             same, counted = ((before > 0) == (after > 0)).all(axis=1), np.ones(len(before), bool)
         else:
             old, new = before.argmax(axis=1), after.argmax(axis=1)
