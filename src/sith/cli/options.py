@@ -65,7 +65,9 @@ Revision = Annotated[
     str | None,
     option("NAME", "Model", "A branch, tag or commit of a Hub model. By default, its main branch."),
 ]
-Tokenizer = Annotated[str | None, option("NAME", "Model", "Likewise. By default, the model's own.")]
+Tokenizer = Annotated[
+    str | None, option("NAME", "Model", "A Hugging Face name, or a folder. By default, the model's own.")
+]
 TrustRemoteCode = Annotated[
     bool, flag("--trust-remote-code", "Model", "Let the checkpoint run code of its own.")
 ]
